@@ -38,4 +38,5 @@ def site_of(settings: Settings, profile: Profile | None = None) -> Site:
     repository = repository_of(settings)
     reach = Reach(settings.root, offline=settings.offline, mirrors=settings.mirrors)
     store = Store(Layout(settings.root))
-    return Site(settings, repository, Host(settings, repository, profile), store, reach, pin_ref)
+    host = Host(settings, repository, profile)
+    return Site(settings, repository, host, store, reach, pin_ref, lambda names: [])

@@ -75,6 +75,7 @@ def _facts(top: Entry, builds: Iterable[BuildRule]) -> Facts:
         **_only(top, "description", "homepage", "license", "driver_libs", "system_libs"),
         **_only(top, "redistribute", "shadows_system"),
         memory_per_job=memory << 30 if memory <= 4096 else memory,
+        cpu_minutes=top.get("cpu_minutes", 0),
         accept_license=top.get("license", "its licence") if terms is True else terms,
         allows_spaces=top.get("allows_spaces", usual_spaces),
     )

@@ -261,6 +261,7 @@ RECIPE = Table(
         "checks": Many(CHECK, "What proves an install"),
         "env": _variables("Variables for dependents' builds and for modules"),
         "detect": Table(DETECT.fields, "How to recognise a copy on the host"),
+        "cpu_minutes": Number("About how long a source build takes on one core", most=100_000),
         "memory_per_job": Either(
             Text(parse=_size), Number(most=4096), about="Memory for one job: `500MB`, or 4 for 4GB"
         ),

@@ -1,6 +1,6 @@
 """What the resolver is asked, and what it may consult."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -31,6 +31,8 @@ class World:
     reach: Reach
     # A repository and a ref to a commit id: the resolver's only use of the network.
     pin_ref: Callable[[str, str], str]
+    # The builds of these packages that the binary caches hold.
+    cached: Callable[[Collection[str]], list[Node]]
 
 
 @dataclass(frozen=True)

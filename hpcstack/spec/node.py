@@ -55,6 +55,7 @@ class Facts(Value, frozen=True):
     driver_libs: tuple[str, ...] = ()
     system_libs: tuple[str, ...] = ()
     memory_per_job: int = 0
+    cpu_minutes: int = 0
     accept_license: str = ""
     redistribute: bool = True
     shadows_system: bool = False
