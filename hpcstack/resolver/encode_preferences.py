@@ -40,7 +40,9 @@ class PreferenceEncoder:
                 self._offers(package)
                 self._toolchain(package)
                 for node in package.installed:
-                    self._lend(package, node)
+                    self._lend(package, node, "store")
+                for node in package.cached:
+                    self._lend(package, node, "cache")
                 self._variants(package)
         self._base += _LEVELS
         for name, held in self.problem.request.held.items():
@@ -84,15 +86,17 @@ class PreferenceEncoder:
         return self.conditions.of(package, spec)
 
     def _offers(self, package: Package) -> None:
-        reused = atom("reused", package.name)
+        installed, cached = (atom("reused", package.name, at) for at in ("store", "cache"))
         # What all offers have in common decides nothing, and only slows the solver.
-        is_choice = len({(offer.tier, offer.tier_if_installed) for offer in package.offers}) > 1
+        is_choice = len({(offer.tier, offer.is_second_rate) for offer in package.offers}) > 1
         for index, offer in enumerate(package.offers):
             pick = atom("pick", package.name, index)
             if package.installed:
-                self._cost(_TIER, offer.tier_if_installed, pick, reused)
-            if package.installed or is_choice:
-                self._cost(_TIER, offer.tier, pick, no(reused))
+                self._cost(_TIER, offer.tier_if_installed, pick, installed)
+            if package.cached:
+                self._cost(_TIER, offer.tier_if_cached, pick, cached, no(installed))
+            if package.lenders or is_choice:
+                self._cost(_TIER, offer.tier, pick, no(installed), no(cached))
             self._cost(_VERSION, offer.version_rank, pick)
             self._cost(_SOURCE, offer.source_rank, pick)
 
@@ -140,14 +144,15 @@ class PreferenceEncoder:
                     *self.conditions.named_values.get(variant.name, ()),
                 }
                 words |= set(as_words(variant.default_then)) if variant.default_needs else set()
-                for node in package.installed:
+                for node in package.lenders:
                     words.update(as_words(node.variants.get(variant.name, ())))
             for word in sorted(words):
                 self.program.fact("domain", package.name, variant.name, word)
 
-    def _lend(self, package: Package, node: Node) -> None:
+    def _lend(self, package: Package, node: Node, kept_in: str) -> None:
         program, key = self.program, node.hash
         program.fact("lent", key, package.name)
+        program.fact("kept_in", key, kept_in)
         for index in _offers_like(package, node):
             program.fact("lent_offer", key, package.name, index)
         for variant, value in node.variants.items():

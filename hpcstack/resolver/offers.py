@@ -16,13 +16,15 @@ class Tier(IntEnum):
 
     INSTALLED = 0
     ON_HOST = 1
-    MIRRORED = 2
-    IN_REACH = 3
-    BINARY_INSTALLED = 4
-    BINARY_MIRRORED = 5
-    BINARY_IN_REACH = 6
-    OUT_OF_REACH = 7
-    BINARY_OUT_OF_REACH = 8
+    CACHED = 2
+    MIRRORED = 3
+    IN_REACH = 4
+    BINARY_INSTALLED = 5
+    BINARY_CACHED = 6
+    BINARY_MIRRORED = 7
+    BINARY_IN_REACH = 8
+    OUT_OF_REACH = 9
+    BINARY_OUT_OF_REACH = 10
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,10 +34,18 @@ class Offer:
     version: Version
     version_rank: int
     tier: Tier
-    tier_if_installed: Tier = Tier.INSTALLED
+    is_second_rate: bool = False
     option: SourceOption | None = None
     source_rank: int = 0
     fixed: Node | None = None
+
+    @property
+    def tier_if_installed(self) -> Tier:
+        return Tier.BINARY_INSTALLED if self.is_second_rate else Tier.INSTALLED
+
+    @property
+    def tier_if_cached(self) -> Tier:
+        return Tier.BINARY_CACHED if self.is_second_rate else Tier.CACHED
 
     @property
     def is_found(self) -> bool:
@@ -50,12 +60,13 @@ def source_offers(recipe: Recipe, world: World) -> Iterator[Offer]:
     has_choice = BINARY in recipe.variants and not recipe.variants[BINARY].default
     for binary in (False, True):
         second_rate = binary and has_choice
-        lent = Tier.BINARY_INSTALLED if second_rate else Tier.INSTALLED
         for version_rank, release in enumerate(recipe.ranked(binary=binary)):
             for source_rank, option in enumerate(release.sources):
                 if option.binary == binary and (world.settings.stand_ins or not option.stand_in):
                     tier = _tier(option, world, second_rate)
-                    yield Offer(release.version, version_rank, tier, lent, option, source_rank)
+                    yield Offer(
+                        release.version, version_rank, tier, second_rate, option, source_rank
+                    )
 
 
 def _tier(option: SourceOption, world: World, second_rate: bool) -> Tier:

@@ -1,4 +1,4 @@
-"""Gathers all that a request's roots can reach: packages, their offers, and what is installed."""
+"""Gathers all that a request's roots can reach: packages, their offers, and their builds."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
@@ -11,9 +11,11 @@ from hpcstack.resolver.offers import Offer, Tier, fixed_offers, source_offers
 from hpcstack.resolver.pins import pinned_graph
 from hpcstack.resolver.request import Request, World
 from hpcstack.spec.graph import dependencies_first
-from hpcstack.spec.node import LOADED, Node
+from hpcstack.spec.node import LOADED, EdgeType, Node
 from hpcstack.spec.spec import Spec
 from hpcstack.support.errors import HpcstackError
+
+_COMPILER: frozenset[EdgeType] = frozenset({"compiler"})
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -44,10 +46,15 @@ class Package:
     needs: list[Need] = field(default_factory=list)
     flags: dict[str, str] = field(default_factory=dict)
     installed: list[Node] = field(default_factory=list)
+    cached: list[Node] = field(default_factory=list)
 
     @property
     def name(self) -> str:
         return self.recipe.name
+
+    @property
+    def lenders(self) -> list[Node]:
+        return [*self.installed, *self.cached]
 
     @property
     def is_buildable(self) -> bool:
@@ -75,7 +82,8 @@ class Problem:
         for part in self.parts():
             self._take_flags(part)
         self.targets = list(dict.fromkeys(filter(None, self._targets())))
-        self._find_installed()
+        if request.use_installed:
+            self._find_lenders()
         for providers in self.virtuals.items():
             self._rank_providers(*providers)
 
@@ -168,23 +176,30 @@ class Problem:
                 )
             yield target
 
-    def _find_installed(self) -> None:
-        if not self.request.use_installed:
-            return
-        store, host = self.world.store, self.world.host
+    def _find_lenders(self) -> None:
+        """A cached build lends nothing unless its compiler is here, or is asked for."""
+        store = self.world.store
+        installed = [each.node for each in store.receipts(self.packages) if self._suits(each.node)]
+        cached = list(filter(self._suits, self.world.cached(self.packages)))
         known = {compiler.hash for compiler in self.compilers}
-        for node in (receipt.node for receipt in store.receipts(self.packages)):
-            package = self.packages[node.name]
-            usable = node.target in self.targets or runs_on(node.target, host.profile.cpu)
-            if node.platform != host.platform or node.flags != package.flags or not usable:
-                continue
-            package.installed.append(node)
-            self.targets += [node.target] if node.target not in self.targets else []
-            for edge in node.edges(frozenset({"compiler"})):
-                if edge.hash not in known:
-                    known.add(edge.hash)
-                    built = store.receipts([edge.name])
-                    self.compilers += [each.node for each in built if each.node.hash == edge.hash]
+        for edge in (edge for node in (*installed, *cached) for edge in node.edges(_COMPILER)):
+            if edge.hash not in known:
+                known.add(edge.hash)
+                built = store.receipts([edge.name])
+                self.compilers += [each.node for each in built if each.node.hash == edge.hash]
+        here = {compiler.hash for compiler in self.compilers}
+        cached = [node for node in cached if all(e.hash in here for e in node.edges(_COMPILER))]
+        for node in installed:
+            self.packages[node.name].installed.append(node)
+        for node in cached:
+            self.packages[node.name].cached.append(node)
+        self.targets = list(dict.fromkeys([*self.targets, *(n.target for n in installed + cached)]))
+
+    def _suits(self, node: Node) -> bool:
+        host = self.world.host
+        if node.platform != host.platform or node.flags != self.packages[node.name].flags:
+            return False
+        return node.target in self.targets or runs_on(node.target, host.profile.cpu)
 
     def _rank_providers(self, virtual: str, providers: list[str]) -> None:
         liked = [
@@ -199,6 +214,7 @@ class Problem:
                 wanted.index(name) if name in wanted else len(wanted),
                 not self.world.host.is_declared(name),
                 not package.installed,
+                not package.cached,
                 all(offer.tier >= Tier.OUT_OF_REACH for offer in package.offers),
                 self.world.repository.folder_rank(name),
                 not any(p.preferred for p in package.recipe.provides if p.virtual == virtual),

@@ -61,5 +61,6 @@ class Request:
     as_tools: bool = False
     # Packages to build although they are declared external.
     not_external: frozenset[str] = frozenset()
+    # Whether installed and cached builds lend their choices.
     use_installed: bool = True
     use_host_tools: bool = True

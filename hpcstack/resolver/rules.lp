@@ -48,7 +48,7 @@ inherits(V, D) :- inherited(V), value(P, V, "true"), built(P), loads(P, D).
 inherits(V, D) :- inherits(V, P), not has(P, V), loads(P, D).
 :- inherits(V, D), has(D, V), not value(D, V, "true"), not stated(D, V), must_inherit(R, D, V), on(R).
 
-% ---- An installed package H is reused when all its choices are made again
+% ---- An installed or cached build H is reused when all its choices are made again
 same(H) :- pick(P, O), fixed_hash(P, O, H).
 same(H) :- lent_offer(H, P, O), pick(P, O), not differs(H).
 differs(H) :- lent(H, P), lent_value(H, V, X), has(P, V), not value(P, V, X).
@@ -56,7 +56,7 @@ differs(H) :- lent(H, P), lent_variant(H, V), value(P, V, X), not lent_value(H, 
 differs(H) :- lent(H, P), lent_use(H, K, X), not uses(P, K, X).
 differs(H) :- lent(H, P), lent_dependency(H, D, G), loads(P, D), not same(G).
 differs(H) :- lent_provider(H, N, D), wanted(N), not is(N, D).
-reused(P) :- lent(H, P), same(H).
+reused(P, S) :- lent(H, P), same(H), kept_in(H, S).
 
 #minimize { W@L, T : cost(L, W, T) }.
 

@@ -1,6 +1,7 @@
 """Toy recipes on a made-up host, resolved in this process and installed without a build."""
 
 import hashlib
+from dataclasses import replace
 
 import pytest
 
@@ -25,6 +26,7 @@ class Bench:
 
     def __init__(self, toys):
         self.toys, self.gpus, self.driver = toys, [], ""
+        self.cached = []
         self.bin = toys.folder / "host/bin"
         self.program("gcc", "12.2.0")
         self.program("clang", "clang version 15.0.6")
@@ -45,7 +47,7 @@ class Bench:
         gpus = tuple(Gpu("A GPU", arch) for arch in self.gpus)
         site = site_of(Settings.load(), Profile(1, "haswell", gpus=gpus, driver=self.driver))
         site.host.platform = "toy1-glibc2.36-x86_64"
-        return site
+        return replace(site, cached=lambda names: [n for n in self.cached if n.name in names])
 
     def resolve(self, text, **options):
         return resolve_or_explain(Request(tuple(parse_specs(text)), **options), self.site())
@@ -62,6 +64,11 @@ class Bench:
 
     def met(self, text):
         return already_met(Request(tuple(parse_specs(text))), self.site())
+
+    def cache(self, text):
+        graph = self.resolve(text)
+        self.cached += [each for each in graph if not each.external]
+        return graph.roots[0]
 
     def install(self, text):
         graph = self.resolve(text)
