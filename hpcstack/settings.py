@@ -31,6 +31,17 @@ EXTERNALS = Named(
     key=package_name,
 )
 
+SLURM = Table(
+    {
+        "partition": Text("The partition for builds"),
+        "account": Text("The account to charge"),
+        "time": Text("Each job's time limit, as sbatch writes it; else from the recipe"),
+        "cpus": Number("The most CPUs that one job asks for", least=1, most=4096),
+        "options": Many(Text(), "More arguments for sbatch, such as --qos=short", or_one=True),
+    },
+    "How --slurm submits builds",
+)
+
 OPTIONS: dict[str, Shape] = {
     "jobs": Number("Job slots shared by all builds; 0 counts the usable CPUs", most=4096),
     "repos": Many(Text(), "More recipe folders, searched before the shipped ones", or_one=True),
@@ -44,7 +55,10 @@ OPTIONS: dict[str, Shape] = {
     ),
     "stand_ins": Flag("Whether a stand-in or an unasked binary may replace a source out of reach"),
     "mirrors": Many(Text(), "Folders or URLs to look in before upstream", or_one=True),
-    "offline": Flag("Whether to use no network but the mirrors"),
+    "caches": Many(Text(), "Binary caches to install from: folders or URLs", or_one=True),
+    "trust": Many(Text(), "Files of public keys that may sign what is in them", or_one=True),
+    "pad": Number("Lengthen new prefixes to fit a root this long, for a cache", most=200),
+    "offline": Flag("Whether to use no network but the mirrors and caches"),
     "accept_licenses": Many(
         Text(parse=package_name), "Packages whose licences you accept, or all", or_one=True
     ),
@@ -59,6 +73,7 @@ OPTIONS: dict[str, Shape] = {
     ),
     "group": Text("The Unix group whose members share this root", str.strip),
     "lease_seconds": Number("How long a silent installer keeps its locks", least=1, most=86400),
+    "slurm": SLURM,
     "externals": EXTERNALS,
 }
 CONFIG = Table({"format": Number("The version of this file's format", least=1), **OPTIONS})
@@ -89,6 +104,9 @@ class Settings:
     providers: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     stand_ins: bool = True
     mirrors: tuple[str, ...] = ()
+    caches: tuple[str, ...] = ()
+    trust: tuple[Path, ...] = ()
+    pad: int = 0
     offline: bool = False
     accept_licenses: tuple[str, ...] = ()
     library_path: str = "auto"
@@ -96,6 +114,7 @@ class Settings:
     sandbox: str = "auto"
     group: str = ""
     lease_seconds: int = 60
+    slurm: Mapping[str, Any] = field(default_factory=dict)
     externals: Mapping[str, DeclaredExternal] = field(default_factory=dict)
     origins: Mapping[str, str | Place] = field(default_factory=dict)
     flags: Mapping[str, Any] = field(default_factory=dict)
@@ -163,12 +182,14 @@ def _user_folder() -> Path:
 
 
 def _as_setting(key: str, value: Any, folder: Path) -> object:
-    if key == "repos":
+    if key in ("repos", "trust"):
         return tuple(absolute(each, folder) for each in value)
     if key == "stage":
         return absolute(os.path.expandvars(value), folder)
-    if key == "mirrors":
+    if key in ("mirrors", "caches"):
         return tuple(each if "://" in each else str(absolute(each, folder)) for each in value)
+    if key == "slurm":
+        return dict(value)
     if key == "module_env":
         return {name: env_changes(table) for name, table in value.items()}
     if key == "externals":

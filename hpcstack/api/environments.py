@@ -69,6 +69,7 @@ def install_environment(
     dry_run: bool = False,
     keep_going: bool = False,
     refresh: bool = False,
+    slurm: bool = False,
     reporter: Reporter | None = None,
 ) -> Plan:
     """Installs from the lockfile, locking first where needed, and switches to the new state."""
@@ -77,7 +78,7 @@ def install_environment(
     locker = locker_of(name, settings, profile)
     if refresh:
         locker.site.reach.forget()
-    options = InstallOptions(dry_run, keep_going, reporter or Reporter())
+    options = InstallOptions(dry_run, keep_going, reporter or Reporter(), slurm)
     return Installation(locker, options, frozen=frozen, relock=relock).run()
 
 

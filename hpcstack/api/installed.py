@@ -1,6 +1,7 @@
 """Locating, loading and removing what is installed."""
 
 import os
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -60,17 +61,30 @@ def doomed(
     specs: Specs, site: Site, *, dependents: bool = False, every: bool = False
 ) -> list[Node]:
     """What uninstalling these specs would remove."""
-    nodes = [
-        receipt.node
-        for spec in as_specs(specs)
-        for receipt in (every and matching(spec, site)) or [the_one(spec, site, any_platform=True)]
-    ]
+    nodes: list[Node] = []
+    for spec in as_specs(specs):
+        if damaged := _damaged(spec, site):
+            nodes += damaged
+            continue
+        found = (every and matching(spec, site)) or [the_one(spec, site, any_platform=True)]
+        nodes += [receipt.node for receipt in found]
     users = site.store.dependents() if dependents else {}
     known = {node.hash: node for node in (*nodes, *(n for each in users.values() for n in each))}
     hashes = dependencies_first(
         [n.hash for n in nodes], lambda key: [n.hash for n in users.get(key, ())]
     )
     return [known[key] for key in hashes]
+
+
+def _damaged(spec: Spec, site: Site) -> list[Node]:
+    """Only the hash can name a package whose receipt cannot be read."""
+    folders = site.store.damaged() if spec.hash else []
+    parts = (re.fullmatch(r"(.+?)-([0-9].*|[^-]+)-(\w+)", folder) for folder in folders)
+    return [
+        Node(each[1], each[2], each[3], platform=site.host.platform)
+        for each in parts
+        if each and each[3].startswith(spec.hash)
+    ]
 
 
 def uninstall(

@@ -28,11 +28,12 @@ def install(
     dry_run: bool = False,
     keep_going: bool = False,
     refresh: bool = False,
+    slurm: bool = False,
     reporter: Reporter | None = None,
 ) -> Plan:
     """Resolves, fetches, builds, checks and writes modules. Returns what each node needed."""
     site, request = site_of(settings or Settings.load(), profile), Request(as_specs(specs))
-    options = InstallOptions(dry_run, keep_going, reporter or Reporter())
+    options = InstallOptions(dry_run, keep_going, reporter or Reporter(), slurm)
     if refresh:
         site.reach.forget()
     graph = already_met(request, site) or resolve_request(request, site)

@@ -1,9 +1,10 @@
 """Builds and checks one node in its prefix. The caller holds its lease and writes its receipt."""
 
 import contextlib
+import os
 import re
 import shutil
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,18 +14,20 @@ from hpcstack.build.jobs import JobPool, Seat
 from hpcstack.build.linkage import Linkage
 from hpcstack.build.log import BuildFailure, Log
 from hpcstack.build.process import Processes
+from hpcstack.build.relocation import relocate
 from hpcstack.build.runner import Runner
 from hpcstack.build.sandbox import Sandbox
+from hpcstack.build.sources import lay_out_sources
 from hpcstack.build.storable import storable
-from hpcstack.build.systems import Step, patch_path, reserves_jobs, steps_for
+from hpcstack.build.systems import Step, reserves_jobs, steps_for
 from hpcstack.build.tidy import tidy
+from hpcstack.fetch.archives import explained, members
+from hpcstack.fetch.extract import extract
 from hpcstack.fetch.fetched import Fetched
-from hpcstack.fetch.unpack import read_member, unpack
 from hpcstack.spec.source import Artifact
-from hpcstack.store.receipt import CheckResult
+from hpcstack.store.receipt import RECEIPT, CheckResult
 from hpcstack.store.sharing import discard
 from hpcstack.support.errors import HpcstackError
-from hpcstack.support.files import write_atomically
 
 # dash goes on after a bashism, and configure then leaves a feature out without failing.
 _BASHISM = re.compile(r"^.*: (test|\[): .*unexpected operator$|^.*\+=.*: not found$", re.MULTILINE)
@@ -60,31 +63,68 @@ class Builder:
         resuming = self._only_checks_changed()
         try:
             with self._runner(append=resuming) as runner:
-                discard(self.prefix)
+                self._clear_prefix()
                 self.shop.attempts.note(self.context)
                 if resuming:
                     runner.log.say("the build is unchanged: going on with its checks")
                     shutil.move(self.stage / "unchecked", self.prefix)
                 else:
                     self._compile(runner)
+                return self._prove_or_keep(runner)
+        except BaseException:
+            self._abandon_prefix()
+            raise
+
+    def unpack_built(self, archive: Path, stores: Sequence[str]) -> tuple[CheckResult, ...]:
+        """For an archive of the prefix, as it was in one of these stores."""
+        self.on_phase("unpack")
+        self.stage.create()
+        try:
+            with self._runner() as runner:
+                self._clear_prefix()
+                self.shop.attempts.note(self.context)
+                self.prefix.mkdir(parents=True)
+                with explained(archive):
+                    extract(members(archive), self.prefix)
+                self.on_phase("relocate")
+                runner.log.say(f"from a binary cache, where it was built in {' or '.join(stores)}")
+                relocate(self.prefix, stores, self.context.interpreter_prefixes)
                 return self._prove(runner)
         except BaseException:
-            # After a takeover the prefix is another installer's.
-            self.confirm_lease()
-            discard(self.prefix)
+            self._abandon_prefix()
             raise
 
     def check_again(self) -> tuple[CheckResult, ...]:
         """For an installed node."""
         self.stage.create()
-        with self._runner() as runner:
+        with self._runner(sealed=True) as runner:
             self.on_phase("check")
             self.shop.attempts.note(self.context)
             return runner.checks()
 
     def clean_up(self) -> None:
         discard(self.stage.folder)
+        discard(self._aside)
         self.shop.attempts.forget(self.node)
+
+    @property
+    def _aside(self) -> Path:
+        """Where a prefix whose receipt is damaged waits, since its files may still be good."""
+        return self.prefix.with_name(f".{self.prefix.name}.tmp")
+
+    def _clear_prefix(self) -> None:
+        if os.path.lexists(self.prefix / RECEIPT):
+            discard(self._aside)
+            self.prefix.rename(self._aside)
+        discard(self.prefix)
+
+    def _abandon_prefix(self) -> None:
+        # After a takeover the prefix is another installer's.
+        self.confirm_lease()
+        if not os.path.lexists(self.prefix / RECEIPT):
+            discard(self.prefix)
+            if self._aside.exists():
+                self._aside.rename(self.prefix)
 
     def _only_checks_changed(self) -> bool:
         """Whether a build that failed its checks is at hand, and they have changed since."""
@@ -93,7 +133,7 @@ class Builder:
         return bool(earlier and is_whole and earlier.node != storable(self.node))
 
     @contextlib.contextmanager
-    def _runner(self, *, append: bool = False) -> Iterator[Runner]:
+    def _runner(self, *, append: bool = False, sealed: bool = False) -> Iterator[Runner]:
         path = self.shop.attempts.log_path(self.node)
         path.parent.mkdir(parents=True, exist_ok=True)
         if not append:
@@ -102,7 +142,7 @@ class Builder:
             log = Log(path, file, self.node, self.shop.rule_folders)
             log.say(f"{self.node}/{self.node.hash}")
             try:
-                yield Runner(self.context, log, self.shop.sandbox, self.shop.processes)
+                yield Runner(self.context, log, self.shop.sandbox, self.shop.processes, sealed)
             except HpcstackError as error:
                 log.say(error.message if isinstance(error, BuildFailure) else str(error))
                 if isinstance(error, BuildFailure):
@@ -115,7 +155,7 @@ class Builder:
         self.on_phase("unpack")
         self.stage.create()
         self.prefix.mkdir(parents=True)
-        self._unpack()
+        lay_out_sources(self.context, self.shop.fetched)
         jobs = self.shop.pool.reserve(self.seat) if reserves_jobs(self.node) else self.seat.limit
         environ = self.context.environment(jobs)
         for step in steps_for(self.context, jobs):
@@ -126,25 +166,6 @@ class Builder:
                 self._take(step, runner, environ)
         self.shop.pool.unreserve(self.seat)
         tidy(self.context)
-
-    def _unpack(self) -> None:
-        node, build, fetched = self.node, self.context.build, self.shop.fetched
-        for artifact in node.source.artifacts if node.source else ():
-            keep_wheels = build.system == "python" and not (artifact.subdir or artifact.into)
-            unpack(
-                fetched[artifact], self.stage.source, prefix=self.prefix, keep_wheels=keep_wheels
-            )
-        for artifact in build.pip:
-            unpack(fetched[artifact], self.stage / "pip", prefix=self.prefix)
-        self.stage.lay_out("recipe", {name: node.files[name] for name in build.files})
-        for index, patch in enumerate(node.patches):
-            if patch.artifact is None:
-                content = node.files[patch.file].content
-            elif patch.path:
-                content = read_member(fetched[patch.artifact], patch.path)
-            else:
-                content = fetched[patch.artifact].path.read_bytes()
-            write_atomically(patch_path(self.context, index), content)
 
     def _take(self, step: Step, runner: Runner, environ: dict[str, str]) -> None:
         seat, what = self.seat, f"its {step.phase} step"
@@ -168,11 +189,14 @@ class Builder:
             )
 
     def _prove(self, runner: Runner) -> tuple[CheckResult, ...]:
+        self.on_phase("linkage")
+        Linkage(self.context.layout, self.context.graph, self.node).mend()
+        self.on_phase("check")
+        return runner.checks()
+
+    def _prove_or_keep(self, runner: Runner) -> tuple[CheckResult, ...]:
         try:
-            self.on_phase("linkage")
-            Linkage(self.context.layout, self.context.graph, self.node).mend()
-            self.on_phase("check")
-            return runner.checks()
+            return self._prove(runner)
         except HpcstackError:
             # Hours of compiling are not lost to a mistake in a check.
             self.confirm_lease()

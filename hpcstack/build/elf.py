@@ -38,15 +38,28 @@ def _signature(path: Path | str) -> list[bytes]:
 
 
 def dynamic_files(prefix: Path) -> Iterator[Elf]:
-    native = _signature("/bin/sh")
     for path in walk_files(prefix, frozenset({OWN_FOLDER})):
-        if not path.is_symlink() and path.is_file() and _signature(path) == native:
-            elf = _read(path)
-            if elf and elf.needed:
-                yield elf
+        if not path.is_symlink() and path.is_file() and (elf := read_elf(path)) and elf.needed:
+            yield elf
 
 
-def _read(path: Path) -> Elf | None:
+def loaded_parts(path: Path) -> list[tuple[int, int]]:
+    """Where in an ELF file its segments lie. All of an object file may end up loaded."""
+    with path.open("rb") as file:
+        segments = ELFFile(file).iter_segments("PT_LOAD")
+        parts = [(each["p_offset"], each["p_offset"] + each["p_filesz"]) for each in segments]
+    return parts or [(0, path.stat().st_size)]
+
+
+@functools.cache
+def _native() -> list[bytes]:
+    return _signature("/bin/sh")
+
+
+def read_elf(path: Path) -> Elf | None:
+    """None if it is no ELF file for this host."""
+    if _signature(path) != _native():
+        return None
     with path.open("rb") as file:
         try:
             segments = ELFFile(file).iter_segments("PT_DYNAMIC")

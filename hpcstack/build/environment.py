@@ -68,6 +68,11 @@ class BuildContext:
         """The direct dependencies, and what is loaded with them. Dependencies come first."""
         return self.graph.closure(self.graph.children(self.node, EVERY - {"compiler"}), LOADED)
 
+    @cached_property
+    def interpreter_prefixes(self) -> list[Path]:
+        """Those that the first line of one of its scripts may name."""
+        return [self.layout.prefix(each) for each in (self.node, *self.visible)]
+
     def toolchain(self, *, checking: bool = False) -> Toolchain:
         against = [self.node] * checking + linked_nodes(self.graph, self.node)
         own = () if checking else (self.prefix / "lib", self.prefix / "lib64")

@@ -19,10 +19,13 @@ from hpcstack.store.receipt import CheckResult
 
 @dataclass(frozen=True)
 class Runner:
+    """`sealed` keeps commands from writing to the prefix, once that is installed."""
+
     context: BuildContext
     log: Log
     sandbox: Sandbox
     processes: Processes
+    sealed: bool = False
 
     def run(
         self,
@@ -37,7 +40,7 @@ class Runner:
     ) -> int:
         """Returns where in the log its output starts. Raises BuildFailure."""
         context, start = self.context, self.log.end
-        writable = [context.stage.folder, context.prefix]
+        writable = [context.stage.folder, *[context.prefix] * (not self.sealed)]
         readable = [*writable, *map(context.layout.prefix, context.graph)]
         readable += [Path(each) for node in context.graph for each in node.programs.values()]
         jail = self.sandbox.command(writable, readable, hardware=hardware)

@@ -1,5 +1,6 @@
 """The folder in which one build runs."""
 
+import errno
 import hashlib
 import os
 import re
@@ -17,6 +18,7 @@ from hpcstack.support.files import remove_tree, temporary_name
 
 MIN_FREE_BYTES = 512 << 20
 MIN_FREE_INODES = 20_000
+_QUOTA_PROBE_BYTES = 32 << 20
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,7 +66,17 @@ def shortage(folder: Path, least_bytes: int = MIN_FREE_BYTES) -> str:
     # A file system with no fixed number of inodes reports none at all.
     if usage.f_files and usage.f_favail < MIN_FREE_INODES:
         return f"has room for only {usage.f_favail} more files"
-    return ""
+    return "is at the end of your quota" if _exceeds_quota(folder) else ""
+
+
+def _exceeds_quota(folder: Path) -> bool:
+    """Each file system reports quotas in its own way, or not at all, but all enforce them."""
+    try:
+        with tempfile.TemporaryFile(dir=folder) as probe:
+            os.posix_fallocate(probe.fileno(), 0, _QUOTA_PROBE_BYTES)
+    except OSError as error:
+        return error.errno == errno.EDQUOT
+    return False
 
 
 def stage_candidates(settings: Settings) -> Iterator[Path]:

@@ -32,11 +32,10 @@ def tidy(context: BuildContext) -> None:
     } | swaps
     swaps[stage.folder] = prefix / OWN_FOLDER / "stage"
     longest_first = sorted(swaps.items(), key=lambda swap: -len(str(swap[0])))
-    interpreters = [context.layout.prefix(each) for each in (context.node, *context.visible)]
     for path in files:
         if path.is_symlink() or not path.is_file():
             continue
-        text = _text_of(path)
+        text = text_of(path)
         # They repeat absolute paths, and make libtool link far more than it needs.
         if path.suffix == ".la" and b"libtool" in text[:200]:
             path.unlink()
@@ -44,15 +43,14 @@ def tidy(context: BuildContext) -> None:
         if os.fsencode(stage.folder) in text:
             for old, new in longest_first:
                 text = text.replace(os.fsencode(old), os.fsencode(new))
-            _rewrite(path, text)
-        if text.startswith(b"#!") and path.relative_to(prefix).parts[0] in _PROGRAM_FOLDERS:
-            shorten_shebang(path, text, interpreters)
+            rewrite(path, text)
+        mend_shebang(path, prefix, text, context.interpreter_prefixes)
     for path in files:
         if path.suffix == ".la" and path.is_symlink() and not path.exists():
             path.unlink()
 
 
-def _text_of(path: Path) -> bytes:
+def text_of(path: Path) -> bytes:
     """The content, or nothing if this is not text."""
     if path.stat().st_size > _LARGEST_TEXT:
         return b""
@@ -62,13 +60,20 @@ def _text_of(path: Path) -> bytes:
     return b"" if b"\0" in text else text
 
 
-def _rewrite(path: Path, text: bytes) -> None:
+def rewrite(path: Path, text: bytes) -> None:
     mode = path.stat().st_mode
     write_atomically(path, text)
     path.chmod(mode)
     if path.suffix == ".py":
         for cached in path.parent.glob(f"__pycache__/{path.stem}.*.pyc"):
             cached.unlink()
+
+
+def mend_shebang(path: Path, prefix: Path, text: bytes, interpreters: list[Path]) -> None:
+    is_program = path.relative_to(prefix).parts[0] in _PROGRAM_FOLDERS
+    # A hidden one is behind a short script already.
+    if text.startswith(b"#!") and is_program and not path.name.startswith("."):
+        shorten_shebang(path, text, interpreters)
 
 
 def shorten_shebang(path: Path, text: bytes, prefixes: list[Path]) -> None:

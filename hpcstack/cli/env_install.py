@@ -8,7 +8,6 @@ import click
 from hpcstack.cli.options import (
     environment_argument,
     install_options,
-    settings_with,
     source_options,
 )
 from hpcstack.cli.output import bold, counted, data, duration, say
@@ -16,6 +15,7 @@ from hpcstack.support.errors import HpcstackError, UsageError, did_you_mean
 
 if TYPE_CHECKING:
     from hpcstack.host.profile import Profile
+    from hpcstack.settings import Settings
 
 
 @click.command()
@@ -27,8 +27,7 @@ def lock(
     env: str,
     names: tuple[str, ...],
     update: bool,
-    mirror: list[str],
-    offline: bool,
+    settings: "Settings",
     profile: "Profile | None",
 ) -> None:
     """Write the lockfile, changing only what the manifest's edits require.
@@ -48,7 +47,6 @@ def lock(
         raise UsageError(f"naming {names[0]} means something only with --update")
     if names and is_path(names[-1].rpartition(":")[0] or names[-1]):
         env, names = names[-1], (env, *names[:-1])
-    settings = settings_with(None, mirror, offline)
     locker = locker_of(env, settings, profile, [package_name(n) for n in names] if update else None)
     with Progress(settings) as progress:
         lines = lock_lines(locker, progress)
@@ -69,9 +67,7 @@ def lock(
     "--relock", is_flag=True, help="Lock another source where a locked one is out of reach."
 )
 @install_options
-def install(
-    env: str, jobs: int | None, mirror: list[str], offline: bool, verbose: bool, **options: Any
-) -> None:
+def install(env: str, settings: "Settings", verbose: bool, **options: Any) -> None:
     """Install an environment from its lockfile, locking first where needed.
 
     \b
@@ -86,7 +82,6 @@ def install(
 
     if options["frozen"] and options["relock"]:
         raise UsageError("--frozen and --relock contradict each other")
-    settings = settings_with(jobs, mirror, offline)
     environment = load_environment(env, settings)
     with Progress(environment.settings, dry_run=options["dry_run"], verbose=verbose) as progress:
         install_environment(env, settings=settings, reporter=progress, **options)
@@ -109,8 +104,9 @@ def test(env: str, names: tuple[str, ...]) -> None:
     """
     from hpcstack.environments.manifest import load_environment
     from hpcstack.environments.testing import run_tests
+    from hpcstack.settings import Settings
 
-    environment = load_environment(env, settings_with())
+    environment = load_environment(env, Settings.load())
     known = [each.name for each in environment.tests]
     for name in set(names) - set(known):
         raise HpcstackError(

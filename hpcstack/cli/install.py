@@ -6,26 +6,24 @@ from typing import Any
 import click
 
 from hpcstack.api import packages
-from hpcstack.cli.options import SpecCommand, install_options, settings_with, spec_argument
+from hpcstack.cli.options import SpecCommand, install_options, spec_argument
 from hpcstack.cli.output import bold, say
 from hpcstack.cli.progress import Progress
 from hpcstack.installer.upkeep import modules_of
 from hpcstack.installer.world import site_of
+from hpcstack.settings import Settings
 
 
 @click.command(cls=SpecCommand)
 @spec_argument("SPEC...")
 @install_options
-def install(
-    spec: str, jobs: int | None, mirror: list[str], offline: bool, verbose: bool, **options: Any
-) -> None:
+def install(spec: str, settings: Settings, verbose: bool, **options: Any) -> None:
     """Resolve, fetch, build and check packages, and write their modules.
 
     \b
     Example:
       hpcstack install ompi@4.1 +cuda ^ucx@1.13
     """
-    settings = settings_with(jobs, mirror, offline)
     with Progress(settings, dry_run=options["dry_run"], verbose=verbose) as progress:
         plan = packages.install(spec, settings=settings, reporter=progress, **options)
     if options["dry_run"]:

@@ -8,7 +8,6 @@ import click
 from hpcstack.cli.options import (
     SpecCommand,
     environment_option,
-    settings_with,
     source_options,
     spec_argument,
 )
@@ -16,6 +15,7 @@ from hpcstack.cli.output import counted, say, size
 
 if TYPE_CHECKING:
     from hpcstack.host.profile import Profile
+    from hpcstack.settings import Settings
 
 
 @click.group("mirror")
@@ -34,8 +34,7 @@ def create(
     spec: str,
     env: str | None,
     no_host_tools: bool,
-    mirror: list[str],
-    offline: bool,
+    settings: "Settings",
     profile: "Profile | None",
 ) -> None:
     """Put every source, patch and wheel of specs or an environment into DIR.
@@ -48,7 +47,6 @@ def create(
     from hpcstack.api.mirrors import create_mirror
     from hpcstack.cli.progress import Progress
 
-    settings = settings_with(None, mirror, offline)
     with Progress(settings) as progress:
         files = create_mirror(
             folder,

@@ -1,5 +1,6 @@
 """The arguments and options that several commands share."""
 
+import functools
 import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -9,7 +10,6 @@ import click
 
 if TYPE_CHECKING:
     from hpcstack.host.profile import Profile
-    from hpcstack.settings import Settings
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -97,50 +97,47 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON."
 yes_option = click.option("-y", "--yes", is_flag=True, help="Do not ask.")
 
 
-def source_options(function: F) -> F:
-    """The command passes `mirror` and `offline` on to `settings_with`."""
+def _with(options: Sequence[Callable[[F], F]], function: F) -> F:
+    for option in reversed(options):
+        function = option(function)
+    return function
+
+
+def source_options(function: Callable[..., None]) -> Callable[..., None]:
+    """The command gets `profile`, and the other flags as the last layer of `settings`."""
+
+    @functools.wraps(function)
+    def with_settings(**given: Any) -> None:
+        from hpcstack.settings import Settings
+        from hpcstack.support.paths import absolute
+
+        flags = {key: given.pop(key, None) for key in ("jobs", "offline")}
+        for key in ("mirrors", "caches"):
+            flags[key] = tuple(e if "://" in e else str(absolute(e)) for e in given.pop(key))
+        flags["trust"] = tuple(map(absolute, given.pop("trust")))
+        settings = Settings.load().with_flags(**{k: value for k, value in flags.items() if value})
+        function(settings=settings, **given)
+
+    repeated = functools.partial(click.option, multiple=True)
     options = [
-        click.option(
-            "--mirror", multiple=True, metavar="DIR", help="Look in this folder or URL first."
-        ),
-        click.option("--offline", is_flag=True, help="Use no network but the mirrors."),
+        repeated("--mirror", "mirrors", metavar="DIR", help="Look in this folder or URL first."),
+        repeated("--cache", "caches", metavar="DIR", help="Take builds from this folder or URL."),
+        repeated("--trust", metavar="KEY.pub", help="Take those that this key has signed."),
+        click.option("--offline", is_flag=True, help="Use no network but mirrors and caches."),
         profile_option,
     ]
-    for option in reversed(options):
-        function = option(function)
-    return function
+    return _with(options, with_settings)
 
 
-def install_options(function: F) -> F:
+def install_options(function: Callable[..., None]) -> Callable[..., None]:
+    flag = functools.partial(click.option, is_flag=True)
+    slots = click.IntRange(1, 4096)
     options = [
-        click.option(
-            "-j",
-            "--jobs",
-            type=click.IntRange(1, 4096),
-            metavar="N",
-            help="Job slots for all builds.",
-        ),
-        click.option("-n", "--dry-run", is_flag=True, help="Show the plan, and stop."),
-        click.option("-v", "--verbose", is_flag=True, help="Show every command of the plan."),
-        click.option(
-            "-k", "--keep-going", is_flag=True, help="After a failure, build all that still can be."
-        ),
-        click.option(
-            "--refresh", is_flag=True, help="Try again the sources that were out of reach."
-        ),
-        source_options,
+        click.option("-j", "--jobs", type=slots, metavar="N", help="Job slots for all builds."),
+        flag("-n", "--dry-run", help="Show the plan, and stop."),
+        flag("-v", "--verbose", help="Show every command of the plan."),
+        flag("-k", "--keep-going", help="After a failure, build all that still can be."),
+        flag("--refresh", help="Try again the sources that were out of reach."),
+        flag("--slurm", help="Build each package in a Slurm job."),
     ]
-    for option in reversed(options):
-        function = option(function)
-    return function
-
-
-def settings_with(
-    jobs: int | None = None, mirror: Sequence[str] = (), offline: bool = False
-) -> "Settings":
-    from hpcstack.settings import Settings
-    from hpcstack.support.paths import absolute
-
-    mirrors = tuple(each if "://" in each else str(absolute(each)) for each in mirror)
-    values = {"jobs": jobs, "mirrors": mirrors, "offline": offline}
-    return Settings.load().with_flags(**{key: value for key, value in values.items() if value})
+    return _with(options, source_options(function))

@@ -11,7 +11,7 @@ from hpcstack.settings import Settings
 from hpcstack.spec.node import Node
 from hpcstack.spec.variants import show_variants
 
-_COLOURS = {"build": "green", "check": "yellow"}
+_COLOURS = {"build": "green", "unpack": "green", "check": "yellow"}
 
 
 def remarks(node: Node) -> list[str]:
@@ -34,6 +34,7 @@ def plan_lines(plan: Plan) -> list[str]:
     def row(task: Task) -> list[str]:
         node = task.node
         said = remarks(node) if task.action in ("build", "external") else []
+        said += [f"from {task.packed.cache}"] if task.packed else []
         said += [f"changed: {task.why}"] if task.why else []
         action = click.style(
             task.action, fg=_COLOURS.get(task.action), dim=task.action not in _COLOURS
@@ -43,7 +44,8 @@ def plan_lines(plan: Plan) -> list[str]:
         return [action, bold(node.label), dim("" if node.external else node.hash), more]
 
     building, present = len(plan.nodes("build")), len(plan.nodes("installed", "check"))
-    title = f"{counted(building, 'package')} to build, {present} installed already"
+    cached = f"{len(plan.nodes('unpack'))} from a cache, " if plan.nodes("unpack") else ""
+    title = f"{counted(building, 'package')} to build, {cached}{present} installed already"
     return [title, *columns(map(row, plan.tasks), "  ")]
 
 
@@ -56,7 +58,7 @@ def command_lines(plan: Plan, settings: Settings) -> Iterator[str]:
     from hpcstack.host.capacity import usable_cpus
     from hpcstack.store.layout import Layout
 
-    jobs, layout = settings.jobs or usable_cpus(), Layout(settings.root)
+    jobs, layout = settings.jobs or usable_cpus(), Layout(settings.root, settings.pad)
     for node in plan.nodes("build"):
         stage = Stage(next(stage_candidates(settings)) / node.slug)
         context, folder = BuildContext(layout, plan.graph, node, stage), None

@@ -92,10 +92,9 @@ class Installation:
 
     def _with_this_hosts_tools(self, line: str, locked: Resolved) -> Resolved:
         """The machine that locked may have had build tools that this one lacks."""
-        plan = plan_for(locked.graph, self.site.store)
-        gone = [
-            node for node in plan.nodes("external") if plan.nodes("build") and self._is_gone(node)
-        ]
+        plan = plan_for(locked.graph, self.site.store, cached=self.site.caches.find)
+        is_needed = plan.nodes("build", "unpack")
+        gone = [node for node in plan.nodes("external") if is_needed and self._is_gone(node)]
         if not gone:
             return locked
         again = self.locker.resolve(line)

@@ -16,7 +16,7 @@ from typing import IO, Any, Literal, NamedTuple
 
 import zstandard
 
-from hpcstack.fetch.errors import ArchiveError
+from hpcstack.fetch.errors import ArchiveError, UnsafeArchive
 from hpcstack.fetch.folder import source_files
 
 MAX_BYTES = 64 << 30
@@ -75,11 +75,11 @@ def members(path: Path) -> Iterator[Member]:
     for count, member in enumerate(_folder(path) if path.is_dir() else _archive(path), 1):
         total += member.size
         if total > MAX_BYTES:
-            raise ArchiveError(f"it unpacks to more than the limit of {MAX_BYTES >> 30} GiB")
+            raise UnsafeArchive(f"it unpacks to more than the limit of {MAX_BYTES >> 30} GiB")
         if count > MAX_MEMBERS:
-            raise ArchiveError(f"it has more than the limit of {MAX_MEMBERS:,} entries")
+            raise UnsafeArchive(f"it has more than the limit of {MAX_MEMBERS:,} entries")
         if member.kind == "device":
-            raise ArchiveError(f"{member.name!r} is a device or a pipe")
+            raise UnsafeArchive(f"{member.name!r} is a device or a pipe")
         if name := inside(member.name):
             yield member._replace(name=name)
 
@@ -88,9 +88,9 @@ def inside(name: str) -> str:
     """A relative path in its plain form. One that could lead elsewhere is refused."""
     parts = [part for part in name.split("/") if part not in ("", ".")]
     if name.startswith("/") or ".." in parts:
-        raise ArchiveError(f"{name!r} would lie outside its folder")
+        raise UnsafeArchive(f"{name!r} would lie outside its folder")
     if len(parts) > MAX_DEPTH:
-        raise ArchiveError(f"it is nested deeper than the limit of {MAX_DEPTH} folders")
+        raise UnsafeArchive(f"it is nested deeper than the limit of {MAX_DEPTH} folders")
     return "/".join(parts)
 
 
@@ -130,7 +130,7 @@ class _Bounded:
 
     def read(self, size: int) -> bytes:
         if not 0 <= size <= 16 * BLOCK:
-            raise ArchiveError("it has a header past the limit of 16 MiB")
+            raise UnsafeArchive("it has a header past the limit of 16 MiB")
         return self._read(size)
 
     def seekable(self) -> bool:
@@ -189,7 +189,7 @@ def explained(path: Path) -> Iterator[None]:
         yield
     except ArchiveError as error:
         hint = error.hint or "check that the recipe names the right file"
-        raise ArchiveError(f"cannot unpack {path.name}: {error.message}", hint=hint) from None
+        raise type(error)(f"cannot unpack {path.name}: {error.message}", hint=hint) from None
     except (OSError, *DAMAGE) as error:
         if isinstance(error, OSError) and error.errno:
             where = f" ({error.filename})" if error.filename else ""

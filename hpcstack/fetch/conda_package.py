@@ -10,7 +10,7 @@ from pathlib import Path
 import msgspec
 
 from hpcstack.fetch.archives import inside
-from hpcstack.fetch.errors import ArchiveError
+from hpcstack.fetch.errors import ArchiveError, UnsafeArchive
 from hpcstack.support.files import remove_tree, temporary_name
 
 # What a line of info/has_prefix means when it gives only a path.
@@ -34,7 +34,7 @@ def settle(folder: Path, prefix: Path) -> None:
         if path.is_symlink() or not path.is_file():
             continue
         if not path.resolve().is_relative_to(folder.resolve()):
-            raise ArchiveError(f"{name!r} would lie outside its folder")
+            raise UnsafeArchive(f"{name!r} would lie outside its folder")
         old, data = os.fsencode(placeholder), path.read_bytes()
         if mode == "binary" and len(new) > len(old) and old in data:
             raise ArchiveError(

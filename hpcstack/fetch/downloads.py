@@ -62,6 +62,10 @@ class Downloads:
                 draft.rename(folder)
         return Fetched(artifact, folder / filed.name, filed.origin)
 
+    def drop(self, artifact: Artifact) -> None:
+        with self.scratch() as trash, contextlib.suppress(FileNotFoundError):
+            (self.folder / key_of(artifact)).rename(trash / "dropped")
+
     @contextlib.contextmanager
     def scratch(self) -> Iterator[Path]:
         folder = temporary_name(self._partial / "fetch").absolute()

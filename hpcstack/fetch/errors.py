@@ -28,7 +28,11 @@ class ChecksumError(HpcstackError):
 
 
 class ArchiveError(HpcstackError):
-    """An archive is damaged, unsafe or too large."""
+    """An archive cannot be unpacked as asked."""
+
+
+class UnsafeArchive(ArchiveError):
+    """It would escape its folder, or is past a limit. Nothing of it is kept."""
 
 
 class Unavailable(Exception):

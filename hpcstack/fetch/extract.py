@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from hpcstack.fetch.archives import BLOCK, Member
-from hpcstack.fetch.errors import ArchiveError
+from hpcstack.fetch.errors import UnsafeArchive
 
 
 def extract(members: Iterable[Member], folder: Path) -> None:
@@ -19,7 +19,7 @@ def extract(members: Iterable[Member], folder: Path) -> None:
             os.mkdir(f"{folder}/{name}", 0o755)
             kinds[name] = "folder"
         elif kinds[name] != "folder":
-            raise ArchiveError(
+            raise UnsafeArchive(
                 f"{member.name!r} would be written through the {kinds[name]} {name!r},"
                 " and so perhaps outside its folder"
             )
@@ -32,7 +32,7 @@ def extract(members: Iterable[Member], folder: Path) -> None:
             continue
         make_folder(name.rpartition("/")[0], member)
         if member.kind == "hard link" and kinds.get(member.target, "folder") == "folder":
-            raise ArchiveError(f"{name!r} is a hard link to something outside the archive")
+            raise UnsafeArchive(f"{name!r} is a hard link to something outside the archive")
         if member.kind == "hard link" and member.target == name:
             continue
         if name in kinds:

@@ -7,7 +7,7 @@ from pathlib import Path
 from hpcstack.fetch.addresses import file_name
 from hpcstack.fetch.archives import explained, inside, is_archive, members
 from hpcstack.fetch.conda_package import settle
-from hpcstack.fetch.errors import ArchiveError
+from hpcstack.fetch.errors import ArchiveError, UnsafeArchive
 from hpcstack.fetch.extract import blocks, extract
 from hpcstack.fetch.fetched import Fetched
 from hpcstack.support.files import remove_tree, temporary_name
@@ -94,7 +94,7 @@ def _extracted(fetched: Fetched, draft: Path, prefix: Path) -> Path:
 def _below(folder: Path, name: str) -> Path:
     path = Path(os.path.realpath(folder / inside(name)))
     if not path.is_relative_to(folder):
-        raise ArchiveError(f"{name!r} leads through a link to outside its folder")
+        raise UnsafeArchive(f"{name!r} leads through a link to outside its folder")
     return path
 
 

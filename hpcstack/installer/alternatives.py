@@ -18,7 +18,9 @@ def offer_others(
     """Adds to `error` the nearest requests whose sources are not known to be out of reach."""
 
     def is_in_reach(graph: Graph) -> bool:
-        return all(map(site.reach.in_reach, plan_for(graph, site.store).artifacts))
+        return all(
+            map(site.reach.in_reach, plan_for(graph, site.store, cached=site.caches.find).artifacts)
+        )
 
     request, names = settled(request, site), {node.name for node in error.nodes}
     pieces = [

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from hpcstack.build.attempts import Attempts
 from hpcstack.build.stage import stage_candidates
+from hpcstack.cache.reading import arrivals_folder
 from hpcstack.fetch.memory import DAY
 from hpcstack.installer.removal import UsedBy, remove
 from hpcstack.installer.reporter import Reporter
@@ -101,6 +102,7 @@ def _leftovers(site: Site, pinned: Collection[str], needed: Collection[str]) -> 
     unfinished = [p for p in _of_packages(opt, needed) if not os.path.lexists(p / RECEIPT)]
     for folder in (*stages, Attempts(root).folder):
         unfinished += _of_packages(folder, pinned)
+    yield from _of_packages(arrivals_folder(root), pinned)
     for path in unfinished:
         # A root may hold a user's own opt/ or logs/. Every build leaves a lease behind.
         if (leases_of(site).folder / path.name.removesuffix(".log").removesuffix(".json")).exists():

@@ -5,13 +5,14 @@ from dataclasses import dataclass
 from typing import Literal
 
 from hpcstack.build.storable import storable
+from hpcstack.cache.entry import Packed
 from hpcstack.spec.graph import Graph, dependencies_first
 from hpcstack.spec.node import EVERY, KEPT, Node
 from hpcstack.spec.source import Artifact
 from hpcstack.store.receipt import Receipt
 from hpcstack.store.store import Store
 
-Action = Literal["build", "check", "installed", "external"]
+Action = Literal["build", "unpack", "check", "installed", "external"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,11 +23,12 @@ class Task:
     action: Action
     receipt: Receipt | None = None
     why: str = ""
+    packed: Packed | None = None
 
 
 @dataclass(frozen=True, slots=True)
 class Plan:
-    """Dependencies first. The build tools of what is installed already are left out."""
+    """Dependencies first. The build tools of what is installed or cached are left out."""
 
     graph: Graph
     tasks: tuple[Task, ...]
@@ -35,19 +37,30 @@ class Plan:
         return [task.node for task in self.tasks if task.action in actions]
 
     @property
+    def pending(self) -> list[Task]:
+        """The tasks that take a worker."""
+        return [task for task in self.tasks if task.action not in ("installed", "external")]
+
+    @property
     def artifacts(self) -> list[Artifact]:
         return [artifact for node in self.nodes("build") for artifact in node.artifacts()]
 
 
 def plan_for(
-    graph: Graph, store: Store, is_outdated: Callable[[Node], bool] = lambda node: False
+    graph: Graph,
+    store: Store,
+    is_outdated: Callable[[Node], bool] = lambda node: False,
+    cached: Callable[[Node], Packed | None] = lambda node: None,
 ) -> Plan:
     receipts = {node.hash: store.receipt(node) for node in graph if not node.external}
 
+    packed: dict[str, Packed] = {}
+
     def needed_by(key: str) -> list[str]:
-        return [
-            each.hash for each in graph.children(graph[key], KEPT if receipts.get(key) else EVERY)
-        ]
+        if key in receipts and not receipts[key] and (found := cached(graph[key])):
+            packed[key] = found
+        types = KEPT if receipts.get(key) or key in packed else EVERY
+        return [each.hash for each in graph.children(graph[key], types)]
 
     nodes = [graph[key] for key in dependencies_first([r.hash for r in graph.roots], needed_by)]
     missing = {node.name for node in nodes if not node.external and not receipts[node.hash]}
@@ -58,6 +71,8 @@ def plan_for(
     def task(node: Node) -> Task:
         if node.external:
             return Task(node, "external")
+        if node.hash in packed:
+            return Task(node, "unpack", packed=packed[node.hash])
         receipt = receipts[node.hash]
         if receipt is None:
             reasons = [

@@ -8,6 +8,7 @@ from hpcstack.installer.plan import Plan
 from hpcstack.installer.reporter import Reporter
 from hpcstack.installer.world import Site
 from hpcstack.spec.node import Node
+from hpcstack.store.layout import Layout
 from hpcstack.support.errors import HpcstackError
 from hpcstack.support.files import write_atomically
 
@@ -15,7 +16,8 @@ _MIN_STORE_BYTES = 64 << 20
 
 
 def check_before_building(plan: Plan, site: Site, reporter: Reporter) -> None:
-    layout, building = site.store.layout, plan.nodes("build")
+    layout, building = site.store.layout, plan.nodes("build", "unpack")
+    _refuse_impossible_moves(plan, layout)
     fussy = [node.name for node in building if not node.facts.allows_spaces]
     if fussy and any(sign in str(layout.root) for sign in " '\"`$&;|<>()*?\\#"):
         raise HpcstackError(
@@ -30,7 +32,7 @@ def check_before_building(plan: Plan, site: Site, reporter: Reporter) -> None:
                 hint="mend it, or resolve again (for an environment: env lock --update)",
             )
     try:
-        layout.opt.mkdir(parents=True, exist_ok=True)
+        layout.create()
         problem = shortage(layout.opt, _MIN_STORE_BYTES)
         problem = problem if os.access(layout.opt, os.W_OK) else "cannot be written"
     except OSError as error:
@@ -39,6 +41,8 @@ def check_before_building(plan: Plan, site: Site, reporter: Reporter) -> None:
         raise HpcstackError(
             f"{layout.opt} {problem}", hint="mend that, or set HPCSTACK_ROOT to another folder"
         )
+    if layout.root_length < site.settings.pad:
+        reporter.note("'pad' counts only in a new root, and this one has a store already")
     refused = [n for n in building if n.facts.accept_license and not _accepted(n, site, reporter)]
     if refused:
         names = ",".join(dict.fromkeys(node.name for node in refused))
@@ -47,6 +51,20 @@ def check_before_building(plan: Plan, site: Site, reporter: Reporter) -> None:
             details=[f"{node.name}: {node.facts.accept_license}" for node in refused],
             hint="read it, then run the command again after:",
             commands=[f"export HPCSTACK_ACCEPT_LICENSES={names}"],
+        )
+
+
+def _refuse_impossible_moves(plan: Plan, layout: Layout) -> None:
+    limits = ((t.node, t.packed.entry.longest_root) for t in plan.tasks if t.packed)
+    if tight := [(n, most) for n, most in limits if most is not None and most < layout.root_length]:
+        raise HpcstackError(
+            f"the cached {', '.join(node.label for node, _ in tight)} cannot move to {layout.root}",
+            details=[
+                f"this root takes {layout.root_length} characters, and the paths compiled into "
+                f"the binaries have room for {min(most for _, most in tight)}"
+            ],
+            hint=f"choose a shorter HPCSTACK_ROOT; fill the cache from a new root that has "
+            f"pad = {layout.root_length} or more in its settings; or leave the cache out",
         )
 
 

@@ -17,6 +17,13 @@ UsedBy = Callable[[], Mapping[str, Sequence[str]]]
 
 def refuse_if_needed(nodes: Sequence[Node], site: Site, used_by: UsedBy) -> None:
     going, dependents, environments = {n.hash for n in nodes}, site.store.dependents(), used_by()
+    unknown = set(site.store.damaged()) - {node.slug for node in nodes}
+    if unknown and any(map(site.store.receipt, nodes)):
+        raise HpcstackError(
+            f"the receipt of {min(unknown)} is damaged, so what it needs is unknown",
+            hint="install it again, or remove it first:",
+            commands=[f"hpcstack uninstall /{min(unknown).rpartition('-')[2]}"],
+        )
     for node in nodes:
         staying = [each for each in dependents.get(node.hash, ()) if each.hash not in going]
         if names := environments.get(node.hash):

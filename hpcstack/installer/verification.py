@@ -9,11 +9,13 @@ from hpcstack.host.compilers import FAMILIES, family_name, version_of
 from hpcstack.host.detect import version_at
 from hpcstack.host.externals import what_is_wrong
 from hpcstack.installer.world import Site
+from hpcstack.settings import Settings
 from hpcstack.spec.graph import Graph
 from hpcstack.spec.node import KEPT, Node
 from hpcstack.spec.version import Version, VersionSet
 from hpcstack.store.manifest import differences
 from hpcstack.store.receipt import MANIFEST, RECEIPT, Receipt
+from hpcstack.store.sharing import unsettled
 from hpcstack.support.errors import FileFormatError, NewerFormatError
 
 
@@ -32,7 +34,9 @@ def verdicts(receipts: Sequence[Receipt], site: Site) -> Iterator[Verdict]:
     externals: dict[str, str] = {}
     for receipt in receipts:
         node = receipt.node
-        problems = _with_files(store.layout.prefix(node))
+        problems = _with_files(store.layout.prefix(node), site.settings)
+        if store.was_moved(receipt):
+            problems.append(f"it was moved or copied from {receipt.prefix}, which its files name")
         problems += [f"the check '{check.label}' has failed" for check in receipt.failed]
         lost = [edge for edge in node.edges(KEPT) if edge.hash not in graph]
         problems += [f"its dependency {edge.name}/{edge.hash} is not installed" for edge in lost]
@@ -53,9 +57,9 @@ def damaged(site: Site) -> list[Verdict]:
     return [Verdict(opt / name, None, (f"{RECEIPT} is damaged",)) for name in site.store.damaged()]
 
 
-def _with_files(prefix: Path) -> list[str]:
+def _with_files(prefix: Path, settings: Settings) -> list[str]:
     try:
-        return differences(prefix)
+        return differences(prefix) + unsettled(prefix, settings)
     except NewerFormatError:
         raise
     except FileFormatError:

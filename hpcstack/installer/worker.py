@@ -1,6 +1,5 @@
 """Does one task of a plan: takes its lease, builds or checks the node, and commits it."""
 
-import shutil
 import time
 from collections.abc import Mapping
 from datetime import datetime, timezone
@@ -19,6 +18,8 @@ from hpcstack.build.process import Cancelled, Processes
 from hpcstack.build.sandbox import Sandbox
 from hpcstack.build.stage import Stage, choose_stage
 from hpcstack.build.storable import storable
+from hpcstack.cache.entry import Packed
+from hpcstack.cache.reading import archive_path
 from hpcstack.fetch.fetched import Fetched
 from hpcstack.host.capacity import usable_cpus, usable_memory
 from hpcstack.installer.plan import Task
@@ -32,7 +33,11 @@ from hpcstack.store.holder import Holder
 from hpcstack.store.lease import Lease
 from hpcstack.store.manifest import write_manifest
 from hpcstack.store.receipt import BUILD_LOG, FORMAT, CheckResult, Receipt
-from hpcstack.store.sharing import settle
+from hpcstack.store.sharing import discard, settle
+
+
+def _now() -> str:
+    return datetime.now(timezone.utc).isoformat(timespec="seconds")
 
 
 class Worker:
@@ -100,7 +105,9 @@ class Worker:
         is_root = any(root.hash == node.hash for root in self.graph.roots)
         earlier = store.receipt(node)
         try:
-            if earlier is None:
+            if earlier is None and task.packed:
+                receipt = self._unpack(builder, task.packed)
+            elif earlier is None:
                 receipt = self._build(builder, seat)
             elif task.action == "check":
                 receipt = self._check_again(builder, earlier, lease)
@@ -118,15 +125,14 @@ class Worker:
             settle(context.stage.folder, self.site.settings)
             raise
         builder.clean_up()
+        if task.packed:
+            discard(archive_path(self.site.settings.root, task.packed).parent)
         self.reporter.finished(receipt, str(context.prefix), built_here=earlier is None)
 
     def _build(self, builder: Builder, seat: Seat) -> Receipt:
         node, prefix, start = builder.node, builder.prefix, time.monotonic()
         checks = self._build_within_memory(builder, seat)
-        builder.confirm_lease()
-        settle(prefix, self.site.settings)
-        write_manifest(prefix, self._external_libraries(node))
-        shutil.copyfile(self.shop.attempts.log_path(node), prefix / BUILD_LOG)
+        self._seal(builder)
         return Receipt(
             FORMAT,
             storable(node),
@@ -134,9 +140,41 @@ class Worker:
             tuple(self.shop.fetched[artifact].origin for artifact in node.artifacts()),
             checks,
             sandboxed=bool(self.shop.sandbox.program),
-            installed_at=datetime.now(timezone.utc).isoformat(timespec="seconds"),
+            installed_at=_now(),
             seconds=round(time.monotonic() - start, 1),
+            prefix=str(prefix),
         )
+
+    def _unpack(self, builder: Builder, packed: Packed) -> Receipt:
+        node, built = builder.node, packed.entry.receipt
+        archive = archive_path(self.site.settings.root, packed)
+        try:
+            checks = builder.unpack_built(archive, packed.entry.stores)
+        except BuildFailure as failure:
+            way_out = f"it came from {packed.cache}; leave the cache out to build it from source"
+            failure.details.insert(0, way_out)
+            raise
+        self._seal(builder)
+        # The rest of the cached node says how it was built, such as with which tools.
+        unhashed = {key: getattr(node, key) for key in ("checks", "files", "env", "facts")}
+        return replace(
+            built,
+            format=FORMAT,
+            node=replace(built.node, **unhashed),
+            checks=checks,
+            installed_at=_now(),
+            prefix=str(builder.prefix),
+            cache=packed.cache,
+            signer=packed.signer,
+        )
+
+    def _seal(self, builder: Builder) -> None:
+        node, prefix = builder.node, builder.prefix
+        builder.confirm_lease()
+        settle(prefix, self.site.settings)
+        write_manifest(prefix, self._external_libraries(node))
+        with (prefix / BUILD_LOG).open("ab") as log:
+            log.write(self.shop.attempts.log_path(node).read_bytes())
 
     def _external_libraries(self, node: Node) -> set[Path]:
         layout = self.site.store.layout

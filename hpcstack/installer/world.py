@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from hpcstack.cache.reading import Caches
 from hpcstack.fetch.reach import Reach
 from hpcstack.host.inventory import Host
 from hpcstack.host.profile import Profile
@@ -18,6 +19,7 @@ class Site(World):
     """A world in which things can also be fetched."""
 
     reach: Reach
+    caches: Caches
 
 
 def repository_of(settings: Settings) -> Repository:
@@ -37,6 +39,6 @@ def site_of(settings: Settings, profile: Profile | None = None) -> Site:
 
     repository = repository_of(settings)
     reach = Reach(settings.root, offline=settings.offline, mirrors=settings.mirrors)
-    store = Store(Layout(settings.root))
-    host = Host(settings, repository, profile)
-    return Site(settings, repository, host, store, reach, pin_ref, lambda names: [])
+    store = Store(Layout(settings.root, settings.pad))
+    host, caches = Host(settings, repository, profile), Caches(settings)
+    return Site(settings, repository, host, store, reach, pin_ref, caches.nodes, caches)

@@ -1,5 +1,6 @@
 """Where a node lies, and which folders of its prefix hold what."""
 
+import contextlib
 import os
 import re
 import sysconfig
@@ -51,11 +52,34 @@ def variable_stem(name: str) -> str:
 
 
 class Layout:
-    """The one place that decides a prefix."""
+    """The one place that decides a prefix.
 
-    def __init__(self, root: Path) -> None:
+    In a padded store ROOT/opt is a link to a folder with a longer name. `pad` counts only while
+    there is no store yet, so that no setting can hide what is installed.
+    """
+
+    def __init__(self, root: Path, pad: int = 0) -> None:
         self.root = root
-        self.opt = root / "opt"
+        self.opt = plain = root / "opt"
+        if plain.is_symlink() and re.fullmatch("opt_+", target := os.readlink(plain)):
+            self.opt = root / target
+        elif pad and not os.path.lexists(plain):
+            self.opt = root / ("opt" + "_" * (pad - len(os.fsencode(root))))
+
+    @property
+    def root_length(self) -> int:
+        """In bytes, with its padding."""
+        return len(os.fsencode(self.opt)) - len("/opt")
+
+    def create(self) -> None:
+        self.opt.mkdir(parents=True, exist_ok=True)
+        with contextlib.suppress(FileExistsError):
+            (self.root / "opt").symlink_to(self.opt.name)
+        if Layout(self.root).opt != self.opt:
+            raise HpcstackError(
+                f"another install has just made the store in {self.root}, with another 'pad'",
+                hint="run the command again",
+            )
 
     def prefix(self, node: Node) -> Path:
         return Path(node.external.prefix) if node.external else self.opt / node.slug

@@ -1,7 +1,7 @@
 """The list of a prefix's files, taken when it is installed."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from hpcstack.store.receipt import MANIFEST, OWN_FOLDER
@@ -9,6 +9,7 @@ from hpcstack.support.files import sha256_of, walk_files
 from hpcstack.support.records import Value, read_record, write_record
 
 FORMAT = 1
+_THREADS = 8
 
 # Python writes its caches when it likes.
 _UNLISTED = frozenset({OWN_FOLDER, "__pycache__"})
@@ -33,19 +34,31 @@ def _describe(path: Path) -> str:
     return f"{'program' if path.stat().st_mode & 0o100 else 'file'} {sha256_of(path)}"
 
 
-def _listing(prefix: Path) -> dict[str, str]:
+def _describe_and_sync(path: Path) -> str:
+    if path.is_file() and not path.is_symlink():
+        with path.open("rb") as file:
+            os.fsync(file.fileno())
+    return _describe(path)
+
+
+def _listing(prefix: Path, describe: Callable[[Path], str] = _describe) -> dict[str, str]:
+    from concurrent.futures import ThreadPoolExecutor
+
     def printable(text: str) -> str:
         return os.fsencode(text).decode(errors="backslashreplace")
 
-    return {
-        printable(str(path.relative_to(prefix))): printable(_describe(path))
-        for path in walk_files(prefix, _UNLISTED)
-    }
+    paths = list(walk_files(prefix, _UNLISTED))
+    # Side by side, since each file is a round trip to a disk or a file server.
+    with ThreadPoolExecutor(_THREADS) as pool:
+        described = zip(paths, pool.map(describe, paths), strict=True)
+        return {printable(str(p.relative_to(prefix))): printable(text) for p, text in described}
 
 
 def write_manifest(prefix: Path, outside: Iterable[Path] = ()) -> None:
+    """Also forces the files to disk, so that a power loss cannot leave a receipt without them."""
     sizes = {str(path): path.stat().st_size for path in outside}
-    write_record(prefix / MANIFEST, Manifest(FORMAT, _listing(prefix), sizes))
+    manifest = Manifest(FORMAT, _listing(prefix, _describe_and_sync), sizes)
+    write_record(prefix / MANIFEST, manifest, durable=True)
 
 
 def differences(prefix: Path) -> list[str]:

@@ -24,7 +24,11 @@ class CheckResult(Value, frozen=True):
 
 
 class Receipt(Value, frozen=True):
-    """`externals` are the node's direct dependencies that have no receipt of their own."""
+    """`externals` are the node's direct dependencies that have no receipt of their own.
+
+    `prefix` is the path that its files name. `cache` and `signer` say where it came from, if it
+    was not built here; `seconds` is then still the time of its build.
+    """
 
     format: int
     node: Node
@@ -35,6 +39,9 @@ class Receipt(Value, frozen=True):
     sandboxed: bool = False
     installed_at: str = ""
     seconds: float = 0.0
+    prefix: str = ""
+    cache: str = ""
+    signer: str = ""
 
     @property
     def unchecked(self) -> list[CheckResult]:

@@ -13,7 +13,10 @@ from hpcstack.support.files import remove_tree, temporary_name
 
 _SHARED_FOLDER = stat.S_ISGID | stat.S_IRWXG
 # A root may hold other things too, and those stay as private as they are.
-_OURS = "config.toml dev diagnose downloads envs licenses locks logs modules opt stage states"
+_OURS = (
+    "config.toml dev diagnose downloads envs licenses locks logs modules opt slurm stage states "
+    "timeline.json"
+)
 
 
 @contextlib.contextmanager
@@ -36,6 +39,23 @@ def settle(folder: Path, settings: Settings) -> None:
     for parent, folders, files in os.walk(folder):
         for name in (*folders, *files):
             _settle_one(Path(parent, name), group)
+
+
+def unsettled(folder: Path, settings: Settings) -> list[str]:
+    """A line for each file whose group or mode is no longer as `settle` left it."""
+    group, lines = _group_id(settings), []
+    for parent, folders, files in os.walk(folder):
+        # Python writes its caches with the umask of whoever runs it.
+        folders[:] = sorted(set(folders) - {"__pycache__"})
+        for path in (Path(parent), *(Path(parent, name) for name in sorted(files))):
+            found, name = path.lstat(), path.relative_to(folder)
+            if stat.S_ISLNK(found.st_mode):
+                continue
+            if found.st_mode & stat.S_IWOTH:
+                lines.append(f"{name} is writable by everyone")
+            elif group not in (None, found.st_gid) or _mode(found, group) & ~found.st_mode:
+                lines.append(f"{name} is not open to the group {settings.group}")
+    return lines
 
 
 def discard(folder: Path) -> None:
@@ -74,19 +94,24 @@ def _hand_to_group(settings: Settings) -> None:
             hint="its owner must run 'hpcstack gc' once, which opens it",
         )
     for name in _OURS.split():
-        settle(root / name, settings)
+        settle((root / name).resolve(), settings)
     # The root comes last, since it stands for the whole.
     _settle_one(root.resolve(), group)
+
+
+def _mode(found: os.stat_result, group: int | None) -> int:
+    mode = stat.S_IMODE(found.st_mode) & ~stat.S_IWOTH
+    if group is None:
+        return mode
+    return mode | (_SHARED_FOLDER if stat.S_ISDIR(found.st_mode) else (mode & stat.S_IRWXU) >> 3)
 
 
 def _settle_one(path: Path, group: int | None) -> None:
     # What is another's, that person has settled.
     with contextlib.suppress(PermissionError, FileNotFoundError):
         found = path.lstat()
-        mode = stat.S_IMODE(found.st_mode) & ~stat.S_IWOTH
-        if group is not None:
-            mode |= _SHARED_FOLDER if stat.S_ISDIR(found.st_mode) else (mode & stat.S_IRWXU) >> 3
-            if found.st_gid != group:
-                os.lchown(path, -1, group)
+        mode = _mode(found, group)
+        if group is not None and found.st_gid != group:
+            os.lchown(path, -1, group)
         if mode != stat.S_IMODE(found.st_mode) and not stat.S_ISLNK(found.st_mode):
             path.chmod(mode)

@@ -52,11 +52,17 @@ class Store:
     def receipt(self, node: Node) -> Receipt | None:
         return self.read(node.slug)
 
+    def was_moved(self, receipt: Receipt) -> bool:
+        """Whether the path that its files name leads elsewhere. A root may have several names."""
+        here = str(self.layout.prefix(receipt.node))
+        named = receipt.prefix or here
+        return named != here and not (os.path.exists(named) and os.path.samefile(named, here))
+
     def receipts(self, names: Collection[str] | None = None) -> list[Receipt]:
         """Of all packages or of these, by name and version."""
         folders = self.folders()
         if names is not None:
-            folders = [each for each in folders if not _possible_names(each).isdisjoint(names)]
+            folders = [each for each in folders if not possible_names(each).isdisjoint(names)]
         found = (each for each in map(self.read, folders) if each)
         return sorted(
             (each for each in found if names is None or each.node.name in names),
@@ -104,7 +110,7 @@ class Store:
         discard(prefix)
 
 
-def _possible_names(folder: str) -> set[str]:
+def possible_names(folder: str) -> set[str]:
     """Both names and versions may hold a dash."""
     words = folder.split("-")
     return {"-".join(words[:count]) for count in range(1, len(words) - 1)}

@@ -27,7 +27,8 @@ _CHANGES = {
 _FORKS = multiprocessing.get_context("forkserver")
 _MODULES = [each.name for each in pkgutil.walk_packages(hpcstack.__path__, "hpcstack.")]
 _MODULES.remove("hpcstack.__main__")
-_FORKS.set_forkserver_preload(_MODULES)
+# As another user, a trial may be unable to read this Python's library.
+_FORKS.set_forkserver_preload([*_MODULES, "concurrent.futures.thread"])
 
 
 @dataclass

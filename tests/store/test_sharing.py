@@ -74,6 +74,15 @@ def test_a_colleague_uses_and_removes_what_was_installed(shared):
     assert not list(shared.root.glob("opt/*"))
 
 
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can act as a second user")
+def test_a_prefix_that_a_colleague_cannot_read_yet_does_not_stop_them(shared):
+    group = fill(shared)
+    (shared.root / "opt/half-1.0-aaaaaaaaaaaa").mkdir(0o700)
+    colleague = {"user": (54322, group)}
+    assert "app@1.0" in works(shared, "find", **colleague)
+    assert "Verified 3 packages" in works(shared, "verify", **colleague)
+
+
 def test_an_unknown_group_is_refused(toys):
     toys.recipe("app")
     toys.configure(group="no-such-group")

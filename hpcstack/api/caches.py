@@ -1,0 +1,112 @@
+"""Fills a binary cache from the store."""
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from hpcstack.api.installed import the_one
+from hpcstack.api.specs import Specs, as_specs
+from hpcstack.cache.keys import read_private_key
+from hpcstack.cache.location import packages_in
+from hpcstack.cache.pushing import push, signed_entry, write_index
+from hpcstack.environments.manifest import load_environment
+from hpcstack.environments.states import current_state
+from hpcstack.installer.reporter import Reporter
+from hpcstack.installer.world import Site, site_of
+from hpcstack.settings import Settings
+from hpcstack.spec.graph import Graph
+from hpcstack.spec.node import KEPT, Node
+from hpcstack.store.manifest import differences
+from hpcstack.store.receipt import Receipt
+from hpcstack.support.errors import HpcstackError, UsageError
+
+
+@dataclass(frozen=True, slots=True)
+class Pushed:
+    """`longest_root` is the length of root that its binaries can serve, or None for any."""
+
+    node: Node
+    outcome: Literal["pushed", "there already", "not redistributable"]
+    size: int = 0
+    longest_root: int | None = None
+
+
+def push_to_cache(
+    folder: Path | str,
+    specs: Specs | None = None,
+    *,
+    key: Path | str,
+    environment: str | Path | None = None,
+    restricted: bool = False,
+    passphrase: Callable[[], str] = lambda: os.environ.get("HPCSTACK_PASSPHRASE", ""),
+    settings: Settings | None = None,
+    reporter: Reporter | None = None,
+) -> list[Pushed]:
+    """Adds installed packages and all that they need, signed with an OpenSSH ed25519 key.
+
+    `restricted` also adds those whose licences forbid passing them on.
+    """
+    if bool(specs) == bool(environment):
+        raise UsageError("say what to push: either specs or an environment")
+    if "://" in str(folder):
+        raise UsageError("a cache is pushed to a folder", hint="let a web server serve that folder")
+    site, folder, reporter = (
+        site_of(settings or Settings.load()),
+        Path(folder),
+        reporter or Reporter(),
+    )
+    if environment:
+        graph = _of_environment(environment, site)
+    else:
+        graph = site.store.graph(the_one(spec, site).node for spec in as_specs(specs or ""))
+    signer, results = read_private_key(Path(key), passphrase), []
+    packages_in(folder)
+    try:
+        for node in (each for each in graph.closure(graph.roots, KEPT) if not each.external):
+            if not (node.facts.redistribute or restricted):
+                results.append(Pushed(node, "not redistributable"))
+            elif entry := signed_entry(folder, node.slug, signer):
+                results.append(Pushed(node, "there already", entry.size, entry.longest_root))
+            else:
+                reporter.phase(node, "pack")
+                receipt, prefix = _sound(node, site), site.store.layout.prefix(node)
+                entry = push(folder, prefix, receipt, _stores(graph, node, site), signer)
+                # Readers take no lock, and an uninstall removes the receipt before any file.
+                _sound(node, site, files=False)
+                results.append(Pushed(node, "pushed", entry.size, entry.longest_root))
+    finally:
+        if results:
+            write_index(folder)
+    return results
+
+
+def _of_environment(name: str | Path, site: Site) -> Graph:
+    environment = load_environment(name, site.settings)
+    lines = (environment.locator.on(line) for line in environment.chosen_lines)
+    roots = {key for line in lines for key in current_state(line, site.host.platform).roots}
+    return site.store.graph(r.node for r in site.store.receipts() if r.node.hash in roots)
+
+
+def _sound(node: Node, site: Site, *, files: bool = True) -> Receipt:
+    """A signature must vouch only for what passed its checks."""
+    receipt = site.store.receipt(node)
+    if receipt is None:
+        raise HpcstackError(f"{node.label} was removed meanwhile", hint="install it again")
+    problems = [f"the check '{check.label}' has failed" for check in receipt.failed]
+    if problems := problems + (differences(site.store.layout.prefix(node)) if files else []):
+        raise HpcstackError(
+            f"{node.label} is not as it was installed, so it is not pushed",
+            details=problems[:10],
+            hint="uninstall it and install it again",
+        )
+    return receipt
+
+
+def _stores(graph: Graph, node: Node, site: Site) -> set[str]:
+    """Each name under which the store may have gone into the node's files."""
+    receipts = map(site.store.receipt, graph.closure([node], KEPT))
+    here = str(site.store.layout.opt)
+    named = {os.path.dirname(each.prefix) or here for each in receipts if each}
+    return named | set(map(os.path.realpath, named))

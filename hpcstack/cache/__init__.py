@@ -1,0 +1,1 @@
+"""The binary cache: signed archives of prefixes, in a folder or behind a web server."""

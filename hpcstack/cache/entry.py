@@ -1,0 +1,47 @@
+"""What a cache holds. docs/formats.md specifies it."""
+
+from hpcstack.store.receipt import Receipt
+from hpcstack.support.records import Value
+
+FORMAT = 1
+
+INDEX = "cache.json"
+PACKAGES = "packages"
+# In each package's folder.
+ENTRY = "entry.json"
+SIGNATURE = "entry.json.sig"
+ARCHIVE = "prefix.tar.zst"
+
+
+class Index(Value, frozen=True):
+    """The folders in `PACKAGES`, since a web server lists none. It vouches for nothing."""
+
+    format: int
+    packages: tuple[str, ...] = ()
+
+
+class Entry(Value, frozen=True):
+    """What is signed. The receipt has the name, the hash and the references.
+
+    `stores` are the folders of prefixes that its files name. `room` is the length of the longest
+    such folder that the strings in its binaries can take, or 0 if they name none.
+    """
+
+    format: int
+    receipt: Receipt
+    sha256: str
+    size: int
+    stores: tuple[str, ...]
+    room: int = 0
+
+    @property
+    def longest_root(self) -> int | None:
+        return self.room - len("/opt") if self.room else None
+
+
+class Packed(Value, frozen=True):
+    """An entry that a trusted key has signed, and the cache that has it, without any login."""
+
+    entry: Entry
+    cache: str
+    signer: str

@@ -1,0 +1,133 @@
+"""Finds builds in the caches, and brings their archives. Only what is signed comes out."""
+
+import os
+from collections.abc import Callable, Collection, Sequence
+from functools import cached_property, partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from hpcstack.cache.entry import ARCHIVE, ENTRY, FORMAT, SIGNATURE, Entry, Packed
+from hpcstack.cache.location import Location
+from hpcstack.fetch.downloads import Downloads
+from hpcstack.settings import Settings
+from hpcstack.spec.node import Node
+from hpcstack.spec.source import Address, Artifact
+from hpcstack.store.store import possible_names
+from hpcstack.support.errors import HpcstackError
+from hpcstack.support.files import sha256_of
+from hpcstack.support.records import decode_record
+
+if TYPE_CHECKING:
+    from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
+
+
+class Refused(HpcstackError):
+    def __init__(self, package: str, cache: str, reason: str) -> None:
+        super().__init__(
+            f"{package} in the cache {cache} {reason}",
+            hint="name its signer's key with --trust, have it pushed again, "
+            "or leave the cache out to build from source",
+        )
+
+
+def arrivals_folder(root: Path) -> Path:
+    """Where verified archives wait until they are unpacked."""
+    return Downloads(root).folder / ".cached"
+
+
+def archive_path(root: Path, packed: Packed) -> Path:
+    return arrivals_folder(root) / packed.entry.receipt.node.slug / packed.entry.sha256
+
+
+class Caches:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self.locations = [Location(each) for each in settings.caches]
+        self._seen: dict[str, Packed | Refused] = {}
+
+    def nodes(self, names: Collection[str]) -> list[Node]:
+        """The trusted builds of these packages. What is not trusted cannot steer a choice."""
+        found = (self._look(package) for package in self._packages(names))
+        nodes = (each.entry.receipt.node for each in found if isinstance(each, Packed))
+        return [node for node in nodes if node.name in names]
+
+    def find(self, node: Node) -> Packed | None:
+        """None is a miss. Raises where that would only hide a missing or wrong signature."""
+        if any(node.slug in each.packages for each in self.locations):
+            if isinstance(found := self._look(node.slug), Refused):
+                raise found
+            return found
+        alike = [self._look(p) for p in self._packages([node.name]) if _is_of(p, node)]
+        if len(refusals := [each for each in alike if isinstance(each, Refused)]) == len(alike) > 0:
+            raise refusals[0]
+        return None
+
+    def bring(
+        self, wanted: Sequence[Packed], report: Callable[[Artifact, int, int | None], None]
+    ) -> None:
+        """Copies the archives into the root, where they cannot change. All stay, or none."""
+        root = self._settings.root
+        with Downloads(root).scratch() as scratch:
+            for packed in wanted:
+                entry, package = packed.entry, packed.entry.receipt.node.slug
+                location = next(each for each in self.locations if each.name == packed.cache)
+                artifact = Artifact((Address("url", f"{packed.cache}/{package}"),), entry.sha256)
+                location.download(package, ARCHIVE, scratch / package, partial(report, artifact))
+                if (digest := sha256_of(scratch / package)) != entry.sha256:
+                    raise HpcstackError(
+                        f"{package} in the cache {packed.cache} was changed after it was signed",
+                        details=[f"signed  sha256 {entry.sha256}", f"found   sha256 {digest}"],
+                        hint="have it pushed again, or leave the cache out to build from source",
+                    )
+            for packed in wanted:
+                target = archive_path(root, packed)
+                target.parent.mkdir(parents=True, exist_ok=True)
+                os.replace(scratch / packed.entry.receipt.node.slug, target)
+
+    def _packages(self, names: Collection[str]) -> list[str]:
+        return sorted({package for name in names for package in self._by_name.get(name, ())})
+
+    @cached_property
+    def _by_name(self) -> dict[str, list[str]]:
+        packages: dict[str, list[str]] = {}
+        for package in (each for location in self.locations for each in location.packages):
+            for name in possible_names(package):
+                packages.setdefault(name, []).append(package)
+        if self.locations and not self._trusted:
+            raise HpcstackError(
+                f"no key is trusted to sign for the cache {self.locations[0].name}",
+                hint='add --trust KEY.pub, or trust = ["KEY.pub"] to the settings',
+            )
+        return packages
+
+    @cached_property
+    def _trusted(self) -> "list[Ed25519PublicKey]":
+        from hpcstack.cache.keys import read_public_keys
+
+        return [key for path in self._settings.trust for key in read_public_keys(path)]
+
+    def _look(self, package: str) -> Packed | Refused:
+        """In the first cache that has it signed."""
+        if package not in self._seen and self._by_name:
+            found = [self._open(c, package) for c in self.locations if package in c.packages]
+            self._seen[package] = next((f for f in found if isinstance(f, Packed)), found[0])
+        return self._seen[package]
+
+    def _open(self, location: Location, package: str) -> Packed | Refused:
+        from hpcstack.cache.keys import Untrusted, signer_of
+
+        data, signature = (location.read(package, name) for name in (ENTRY, SIGNATURE))
+        if not data or not signature:
+            return Refused(package, location.name, "is not signed")
+        try:
+            signer = signer_of(data, signature, self._trusted)
+        except Untrusted as reason:
+            return Refused(package, location.name, str(reason))
+        entry = decode_record(data, Entry, FORMAT, f"{package} in the cache {location.name}")
+        if entry.receipt.node.slug != package:
+            return Refused(package, location.name, f"is signed as {entry.receipt.node.slug}")
+        return Packed(entry, location.name, signer)
+
+
+def _is_of(package: str, node: Node) -> bool:
+    return package.rpartition("-")[0] == node.slug.rpartition("-")[0]
