@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hpcstack.build.environment import BuildContext
+from hpcstack.build.libtool import take_shortcuts
 from hpcstack.build.wheels import install_wheels, is_python_project
 from hpcstack.spec.node import Node
 from hpcstack.store.layout import is_system
@@ -70,6 +71,9 @@ def _autotools(context: BuildContext, folder: Path, args: tuple[str, ...]) -> It
     shell = ("dash",) if context.build.fast_shell and shutil.which("dash") else ()
     script = f"./{context.build.configure}"
     yield Step("configure", folder, (*shell, script, f"--prefix={context.prefix}", *args))
+    if context.build.fast_shell:
+        about = "put shortcuts into each libtool script"
+        yield Step("configure", folder, (about,), lambda: take_shortcuts(folder))
     yield from _make(context, folder)
 
 

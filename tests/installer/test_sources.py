@@ -1,6 +1,7 @@
 import pytest
 
 import hpcstack
+from hpcstack.build.elf import read_elf
 from hpcstack.installer.sourcing import SourcesOutOfReach
 from tests.helpers.programs import missing
 from tests.helpers.server import Server, refusing_port, status
@@ -94,3 +95,15 @@ def test_the_shipped_zlib_builds_from_its_real_tarball(toys):
     (receipt,) = hpcstack.find("zlib")
     assert {check.outcome for check in receipt.checks} == {"passed"}
     assert (hpcstack.location("zlib") / "lib/libz.so.1.3.1").is_file()
+
+
+def test_the_real_libevent_builds_through_the_shortcuts_in_libtool(toys):
+    try:
+        install("libevent@2.1.12")
+    except SourcesOutOfReach:
+        missing("a way to libevent's source")
+    prefix = hpcstack.location("libevent")
+    assert "relinking" not in (prefix / ".hpcstack/build.log").read_text()
+    run_paths = read_elf(prefix / "lib/libevent_pthreads.so").run_paths
+    assert set(run_paths) == {f"{prefix}/lib", f"{prefix}/lib64"}
+    assert hpcstack.verify()[0].problems == ()
