@@ -16,11 +16,14 @@ _HOMES = {
     "host.profile": ["Profile", "read_profile"],
     "api.environments": ["install_environment", "lock_environment", "uninstall_environment"],
     "api.mirrors": ["create_mirror"],
+    "api.caches": ["Pushed", "push_to_cache"],
     "api.modules": ["module_folder", "refresh_modules", "set_default_module"],
     "api.failures": ["log_file"],
     "api.listing": ["find"],
     "api.installed": ["loaded", "location", "module_file", "uninstall"],
     "api.packages": ["install", "resolve"],
+    "api.timelines": ["timeline"],
+    "installer.timeline": ["Timeline"],
     "api.upkeep": ["gc", "test", "verify"],
     "installer.garbage": ["Garbage"],
     "installer.plan": ["Plan"],
@@ -43,6 +46,8 @@ if TYPE_CHECKING:
     from hpcstack.api.authoring import audit as audit
     from hpcstack.api.authoring import checksum as checksum
     from hpcstack.api.authoring import create_recipe as create_recipe
+    from hpcstack.api.caches import Pushed as Pushed
+    from hpcstack.api.caches import push_to_cache as push_to_cache
     from hpcstack.api.environments import install_environment as install_environment
     from hpcstack.api.environments import lock_environment as lock_environment
     from hpcstack.api.environments import uninstall_environment as uninstall_environment
@@ -60,6 +65,7 @@ if TYPE_CHECKING:
     from hpcstack.api.modules import set_default_module as set_default_module
     from hpcstack.api.packages import install as install
     from hpcstack.api.packages import resolve as resolve
+    from hpcstack.api.timelines import timeline as timeline
     from hpcstack.api.upkeep import gc as gc
     from hpcstack.api.upkeep import test as test
     from hpcstack.api.upkeep import verify as verify
@@ -68,6 +74,7 @@ if TYPE_CHECKING:
     from hpcstack.installer.garbage import Garbage as Garbage
     from hpcstack.installer.plan import Plan as Plan
     from hpcstack.installer.reporter import Reporter as Reporter
+    from hpcstack.installer.timeline import Timeline as Timeline
     from hpcstack.installer.verification import Verdict as Verdict
     from hpcstack.settings import Settings as Settings
     from hpcstack.spec.graph import Graph as Graph

@@ -14,7 +14,8 @@ from hpcstack.support.errors import HpcstackError, UsageError, did_you_mean, os_
 
 # By section of the help: COMMAND, or COMMAND:MODULE. Only the module in use is imported.
 _SECTIONS = {
-    "Install": "install env mirror",
+    "Install": "install env timeline",
+    "Take elsewhere": "mirror cache export",
     "Use": "run:use module find:use location:use shell-init:activate",
     "Look before you build": "list:catalogue info:catalogue spec:graphs graph:graphs why:graphs",
     "When something fails": "log:failures shell:failures diagnose:failures",

@@ -2,13 +2,16 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
+from hpcstack.cache.entry import Packed
+from hpcstack.cache.reading import archive_path
 from hpcstack.fetch.fetched import Fetched
 from hpcstack.installer.plan import Plan, Task, plan_for
 from hpcstack.installer.reporter import Reporter
-from hpcstack.installer.upkeep import bring_up_to_date, leases_of, out_of_date
+from hpcstack.installer.timeline import Recorder
+from hpcstack.installer.upkeep import bring_up_to_date, leases_of, out_of_date, refuse_if_moved
 from hpcstack.installer.world import Site
 from hpcstack.resolver.binaries import unasked_binaries
 from hpcstack.resolver.request import Request
@@ -26,6 +29,7 @@ class InstallOptions:
     dry_run: bool = False
     keep_going: bool = False
     reporter: Reporter = field(default_factory=Reporter)
+    slurm: bool = False
 
 
 def install_graph(
@@ -46,11 +50,17 @@ def install_graph(
     """
 
     def plan_of(graph: Graph) -> Plan:
-        return plan_for(graph, site.store, partial(is_outdated, graph))
+        return plan_for(graph, site.store, partial(is_outdated, graph), site.caches.find)
 
     plan, reporter = plan_of(graph), options.reporter
+    if options.slurm and plan.pending and not options.dry_run:
+        from hpcstack.installer.slurm.run import require_slurm
+
+        require_slurm(site.settings)
 
     def announce(plan: Plan) -> None:
+        for cache in (each for each in site.caches.locations if each.problem):
+            reporter.note(f"the cache {cache.name} is out of reach: {cache.problem}")
         reporter.planned(plan)
         for node in unasked_binaries([task.node for task in plan.tasks], requests, site):
             reporter.note(
@@ -61,7 +71,8 @@ def install_graph(
     def replan() -> Plan:
         return plan_of(resolve_again() if resolve_again else graph)
 
-    has_work = then or plan.nodes("build", "check") or any(out_of_date(plan, site, explicit))
+    refuse_if_moved(plan, site)
+    has_work = then or plan.pending or any(out_of_date(plan, site, explicit))
     if options.dry_run or not has_work:
         # Nothing is written, so this also works in a root that the user can only read.
         announce(plan)
@@ -69,18 +80,20 @@ def install_graph(
             once_fetched()
         return plan
 
+    options = replace(options, reporter=(recorder := Recorder(reporter)))
     while True:
         fetched: Mapping[Artifact, Fetched] = {}
-        if plan.nodes("build", "check"):
-            plan, fetched = _fetch(plan, site, reporter, replan)
+        if plan.pending:
+            plan, fetched = _fetch(plan, site, recorder, replan)
         with writing_to_root(site.settings), _pinning(plan.graph, site, reporter):
             once_fetched()
             # Until the pin, gc was free to remove what the plan took for installed.
             plan = plan_of(plan.graph)
-            if all(artifact in fetched for artifact in plan.artifacts):
+            if all(each in fetched for each in plan.artifacts) and not _awaited(plan, site):
                 announce(plan)
                 bring_up_to_date(plan, site, explicit)
-                _carry_out(plan, site, fetched, options, explicit=explicit)
+                with recorder.saving(plan, site.settings.root):
+                    _carry_out(plan, site, fetched, options, explicit=explicit)
                 if then:
                     then(plan)
                 return plan
@@ -116,9 +129,18 @@ def _fetch(
     from hpcstack.installer.preflight import check_before_building
     from hpcstack.installer.sourcing import fetch_for
 
-    return fetch_for(
-        plan, site, reporter, replan, lambda each: check_before_building(each, site, reporter)
-    )
+    def before(plan: Plan) -> None:
+        check_before_building(plan, site, reporter)
+        if awaited := _awaited(plan, site):
+            site.caches.bring(awaited, reporter.fetching)
+
+    return fetch_for(plan, site, reporter, replan, before)
+
+
+def _awaited(plan: Plan, site: Site) -> list[Packed]:
+    """The archives that are still in their caches."""
+    packed = (task.packed for task in plan.tasks if task.packed)
+    return [each for each in packed if not archive_path(site.settings.root, each).exists()]
 
 
 def _carry_out(
@@ -129,14 +151,20 @@ def _carry_out(
     *,
     explicit: bool,
 ) -> None:
-    if not plan.nodes("build", "check"):
+    if not plan.pending:
         return
-    from hpcstack.installer.scheduler import run_tasks
-    from hpcstack.installer.worker import Worker
-
     keep_reserve(site.settings.root)
-    worker = Worker(plan.graph, site, fetched, options.reporter, explicit=explicit)
-    if failures := run_tasks(plan, worker, keep_going=options.keep_going):
+    if options.slurm:
+        from hpcstack.installer.slurm.run import run_on_slurm
+
+        failures = run_on_slurm(plan, site, fetched, options.reporter, explicit=explicit)
+    else:
+        from hpcstack.installer.scheduler import run_tasks
+        from hpcstack.installer.worker import Worker
+
+        worker = Worker(plan.graph, site, fetched, options.reporter, explicit=explicit)
+        failures = run_tasks(plan, worker, keep_going=options.keep_going)
+    if failures:
         raise _together(failures)
 
 

@@ -8,18 +8,23 @@ import networkx
 from hpcstack.build.jobs import Seat
 from hpcstack.build.process import Cancelled
 from hpcstack.installer.plan import Plan, Task
+from hpcstack.installer.timeline import Timeline, last_timeline
 from hpcstack.installer.worker import Worker
 from hpcstack.spec.node import EVERY, KEPT
 from hpcstack.support.errors import HpcstackError, os_error
 
+_QUICK_SECONDS = 10
+
 
 def run_tasks(plan: Plan, worker: Worker, *, keep_going: bool = False) -> list[HpcstackError]:
     """The failures. After one, builds under way finish, and only `keep_going` starts more."""
-    tasks = {task.node.hash: task for task in plan.tasks if task.action in ("build", "check")}
-    waits = _waits(plan, tasks)
-    priority: dict[str, int] = {}
+    tasks = {task.node.hash: task for task in plan.pending}
+    waits = waits_of(plan)
+    history = last_timeline(worker.site.settings.root)
+    priority: dict[str, float] = {}
     for key in networkx.topological_sort(waits):
-        priority[key] = 1 + max((priority[each] for each in waits.predecessors(key)), default=0)
+        after = max((priority[each] for each in waits.predecessors(key)), default=0)
+        priority[key] = _seconds(tasks[key], history, worker.shop.pool.total) + after
     ended: queue.SimpleQueue[tuple[str, BaseException | None]] = queue.SimpleQueue()
     threads: dict[str, threading.Thread] = {}
     failures: list[HpcstackError] = []
@@ -61,14 +66,25 @@ def run_tasks(plan: Plan, worker: Worker, *, keep_going: bool = False) -> list[H
     return failures
 
 
-def _waits(plan: Plan, tasks: dict[str, Task]) -> "networkx.DiGraph[str]":
+def _seconds(task: Task, history: Timeline, jobs: int) -> float:
+    """A guess, good enough to tell a long path from a short one."""
+    node = task.node
+    if task.action != "build" or node.source is None:
+        return _QUICK_SECONDS
+    stated = 0 if node.source.binary else 60 * node.facts.cpu_minutes / jobs
+    return _QUICK_SECONDS + (history.estimate(node) or stated)
+
+
+def waits_of(plan: Plan) -> "networkx.DiGraph[str]":
     """An edge from each task to those that must end before it, also through installed nodes."""
     waits: networkx.DiGraph[str] = networkx.DiGraph()
+    tasks = {task.node.hash: task for task in plan.pending}
     waits.add_nodes_from(tasks)
     nearest: dict[str, set[str]] = {}
     for node in (task.node for task in plan.tasks):
-        # What is installed no longer needs its build tools.
-        edges = node.edges(EVERY if node.hash in tasks else KEPT)
+        # What is built already needs no build tools.
+        is_built = node.hash not in tasks or tasks[node.hash].action == "unpack"
+        edges = node.edges(KEPT if is_built else EVERY)
         below = set[str]().union(*(nearest.get(edge.hash, ()) for edge in edges))
         if node.hash in tasks:
             waits.add_edges_from((node.hash, key) for key in below)
