@@ -33,6 +33,8 @@ if TYPE_CHECKING:
     from rich.live import Live
     from rich.text import Text
 
+_MOST_QUEUED_LINES = 8
+
 
 class Progress(Reporter):
     """Use it in a `with`, so that the live lines end."""
@@ -51,6 +53,9 @@ class Progress(Reporter):
         self._live: Live | None = None
         self._lock = threading.RLock()
         self._said: set[str] = set()
+        self._unpacking: set[str] = set()
+        self._queued: set[object] = set()
+        self._places: dict[object, str] = {}
 
     def __enter__(self) -> "Progress":
         return self
@@ -70,11 +75,19 @@ class Progress(Reporter):
 
         now = time.monotonic()
         spinner = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"[int(now * 4) % 10]
-        rows = [
-            (click.style(spinner, fg="cyan"), bold(name), f"{state:10}", dim(duration(now - start)))
-            for name, state, start in list(self._rows.values())
-        ]
-        return Text.from_ansi("\n".join(columns(rows)), no_wrap=True, overflow="ellipsis")
+        running: list[tuple[str, ...]] = []
+        queued: list[tuple[str, ...]] = []
+        for key, (name, state, start) in self._rows.copy().items():
+            place = self._places.get(key, "")
+            cells = bold(name), f"{state:10}", dim(duration(now - start)), dim(place)
+            if key in self._queued:
+                queued.append((" ", *cells))
+            else:
+                running.append((click.style(spinner, fg="cyan"), *cells))
+        lines = columns(running + queued[:_MOST_QUEUED_LINES])
+        if hidden := queued[_MOST_QUEUED_LINES:]:
+            lines.append(dim(f"   and {len(hidden)} more in the queue"))
+        return Text.from_ansi("\n".join(lines), no_wrap=True, overflow="ellipsis")
 
     def _update(self, key: object, name: str, state: str, plain: str) -> None:
         """`plain` is said once, off a terminal."""
@@ -108,7 +121,8 @@ class Progress(Reporter):
     def planned(self, plan: Plan) -> None:
         self._stop()
         show = data if self._dry_run else say
-        if self._dry_run or plan.nodes("build", "check"):
+        self._unpacking = {task.node.hash for task in plan.tasks if task.action == "unpack"}
+        if self._dry_run or plan.pending:
             show("\n".join(plan_lines(plan)))
         if self._verbose:
             show("\n".join(command_lines(plan, self._settings)))
@@ -124,7 +138,28 @@ class Progress(Reporter):
     def fetched(self) -> None:
         self._stop()
 
+    def queued(self, node: Node, job: str, reason: str) -> None:
+        why = f" ({reason})" if reason else ""
+        self._queued.add(node.hash)
+        self._places[node.hash] = job and f"job {job}"
+        plain = f"{node.label}: queued{job and f' as job {job}'}{why}"
+        self._update(node.hash, node.label, f"queued{why}", plain)
+
+    def started(self, node: Node, job: str, host: str) -> None:
+        # Its clock starts anew.
+        self._rows.pop(node.hash, None)
+        self._places[node.hash] = f"job {job} on {host}"
+        self._queued.discard(node.hash)
+        self._update(node.hash, node.label, "start", f"{node.label}: job {job} runs on {host}")
+
+    def dropped(self, node: Node, cause: Node) -> None:
+        with self._lock:
+            self._rows.pop(node.hash, None)
+            word = click.style("cancelled", fg="yellow")
+            say(f"{word} {bold(node.label)}: it needs {cause.label}")
+
     def phase(self, node: Node, phase: str) -> None:
+        self._queued.discard(node.hash)
         self._update(node.hash, node.label, phase, f"{node.label}: {phase}")
 
     def waiting(self, node: Node | None, holder: str) -> None:
@@ -140,6 +175,8 @@ class Progress(Reporter):
             if not self._says_ready:
                 return
             how = f"built in {duration(receipt.seconds)}" if built_here else "is ready"
+            if built_here and node.hash in self._unpacking:
+                how = "unpacked from the cache"
             say(f"{click.style('ok', fg='green')} {bold(node.label)} {how}")
             for check in receipt.unchecked:
                 say(f"   not checked, with no {check.needs} here: {check.label}")

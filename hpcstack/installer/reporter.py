@@ -20,6 +20,15 @@ class Reporter:
     def fetched(self) -> None:
         """A round of downloads has ended."""
 
+    def queued(self, node: Node, job: str, reason: str) -> None:
+        """Its Slurm job waits. There is no `job` while Slurm takes no more."""
+
+    def started(self, node: Node, job: str, host: str) -> None:
+        """Its Slurm job runs."""
+
+    def dropped(self, node: Node, cause: Node) -> None:
+        """Its Slurm job is cancelled, since `cause` has failed."""
+
     def phase(self, node: Node, phase: str) -> None: ...
 
     def waiting(self, node: Node | None, holder: str) -> None:

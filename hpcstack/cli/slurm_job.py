@@ -1,0 +1,35 @@
+"""What a job of `install --slurm` runs: python -m hpcstack.cli.slurm_job JOB_FILE."""
+
+import signal
+from pathlib import Path
+from typing import NoReturn
+
+import click
+
+from hpcstack.cli.output import show_error
+from hpcstack.installer.slurm.job import JobFiles
+from hpcstack.installer.slurm.perform import perform
+
+
+def _unwind(number: int, frame: object) -> NoReturn:
+    # Slurm may signal again while the store is being tidied.
+    signal.signal(number, signal.SIG_IGN)
+    raise KeyboardInterrupt
+
+
+@click.command()
+@click.argument("job_file", type=click.Path(path_type=Path))
+def slurm_job(job_file: Path) -> None:
+    """Do the one task that JOB_FILE describes."""
+    signal.signal(signal.SIGTERM, _unwind)
+    try:
+        failure = perform(JobFiles(job_file))
+    except KeyboardInterrupt:
+        raise click.exceptions.Exit(128 + signal.SIGTERM) from None
+    if failure:
+        show_error(failure)
+        raise click.exceptions.Exit(1)
+
+
+if __name__ == "__main__":
+    slurm_job()

@@ -1,0 +1,1 @@
+"""Installs through Slurm: one job for each package, and no daemon."""

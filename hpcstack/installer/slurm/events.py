@@ -1,0 +1,63 @@
+"""What a job tells of itself, one line of JSON at a time.
+
+The file exists before the job does and only grows, so NFS shows each line once it is written.
+"""
+
+import contextlib
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+
+from hpcstack.support.errors import HpcstackError
+from hpcstack.support.records import Value
+
+FORMAT = 1
+
+Kind = Literal["started", "phase", "waiting", "note", "stopped", "finished", "found", "failed"]
+# "found" means that the package was installed by the time the job came to it.
+SUCCESSES = ("finished", "found")
+
+
+class Event(Value, frozen=True):
+    format: int
+    kind: Kind
+    text: str = ""
+    details: tuple[str, ...] = ()
+    hint: str = ""
+    commands: tuple[str, ...] = ()
+
+    @classmethod
+    def failure(cls, error: HpcstackError) -> "Event":
+        details, commands = tuple(error.details), tuple(error.commands)
+        return cls(FORMAT, "failed", error.message, details, error.hint, commands)
+
+    @property
+    def is_last(self) -> bool:
+        return self.kind in (*SUCCESSES, "failed")
+
+    @property
+    def error(self) -> HpcstackError:
+        return HpcstackError(
+            self.text, details=self.details, hint=self.hint, commands=self.commands
+        )
+
+
+def append(path: Path, event: Event) -> None:
+    # A build is not lost for want of a place to tell of it.
+    with contextlib.suppress(OSError, UnicodeError), path.open("r+b") as file:
+        file.seek(0, 2)
+        file.write(msgspec.json.encode(event) + b"\n")
+
+
+def read_events(path: Path) -> list[Event] | None:
+    """None once the file is gone. A line that is not whole yet is left out."""
+    try:
+        lines = path.read_bytes().splitlines()
+    except OSError:
+        return None
+    events = []
+    for line in lines:
+        with contextlib.suppress(msgspec.DecodeError, UnicodeError):
+            events.append(msgspec.json.decode(line, type=Event))
+    return events
