@@ -8,11 +8,15 @@ test_programs='
   git:git
   man:man-db
   patch:patch
+  sbatch:slurm-client
   ssh-keygen:openssh-client
   tclsh:tcl
   tcsh:tcsh
   tmux:tmux
   zsh:zsh
+  /usr/sbin/munged:munge
+  /usr/sbin/slurmctld:slurmctld
+  /usr/sbin/slurmd:slurmd
   /usr/share/lmod/lmod/libexec/lmod:lmod
 '
 

@@ -14,6 +14,7 @@ from hpcstack.cache.reading import arrivals_folder
 from hpcstack.fetch.memory import DAY
 from hpcstack.installer.removal import UsedBy, remove
 from hpcstack.installer.reporter import Reporter
+from hpcstack.installer.slurm.survey import held_by_jobs
 from hpcstack.installer.upkeep import leases_of
 from hpcstack.installer.world import Site
 from hpcstack.spec.graph import dependencies_first
@@ -58,9 +59,11 @@ def collect(
 
     leases, layout = leases_of(site), site.store.layout
     with leases.usage(waiting) as usage:
-        pinned = leases.pinned(waiting)
+        pins = leases.pinned(waiting)
+        queued, job_files = held_by_jobs(site)
+        pinned = {*pins, *queued}
         packages, needed = _unneeded(site, {*pinned, *used_by()}, reporter)
-        leftovers = list(_leftovers(site, pinned, needed))
+        leftovers = [*_leftovers(site, pinned, needed), *job_files]
         if only is not None:
             shown = {node.hash for node in only.packages}
             # What stays because it was not shown keeps its dependencies too.

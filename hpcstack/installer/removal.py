@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 from hpcstack.activation.modules import ModuleTree
 from hpcstack.installer.reporter import Reporter
+from hpcstack.installer.slurm.survey import held_by_jobs
 from hpcstack.installer.upkeep import leases_of
 from hpcstack.installer.world import Site
 from hpcstack.spec.node import Node
@@ -46,7 +47,7 @@ def uninstall(nodes: Sequence[Node], site: Site, used_by: UsedBy, reporter: Repo
     leases = leases_of(site)
     with leases.usage(waiting) as usage:
         refuse_if_needed(nodes, site, used_by)
-        pinned = leases.pinned(waiting)
+        pinned = {**leases.pinned(waiting), **held_by_jobs(site)[0]}
         if node := next((each for each in nodes if each.hash in pinned), None):
             raise HpcstackError(
                 f"{node.label} is in use by an install: {pinned[node.hash]}",
