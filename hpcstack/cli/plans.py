@@ -5,8 +5,9 @@ from collections.abc import Iterator
 
 import click
 
-from hpcstack.cli.output import bold, columns, counted, dim
+from hpcstack.cli.output import bold, columns, counted, dim, duration
 from hpcstack.installer.plan import Plan, Task
+from hpcstack.installer.timeline import Timeline
 from hpcstack.settings import Settings
 from hpcstack.spec.node import Node
 from hpcstack.spec.variants import show_variants
@@ -47,6 +48,20 @@ def plan_lines(plan: Plan) -> list[str]:
     cached = f"{len(plan.nodes('unpack'))} from a cache, " if plan.nodes("unpack") else ""
     title = f"{counted(building, 'package')} to build, {cached}{present} installed already"
     return [title, *columns(map(row, plan.tasks), "  ")]
+
+
+def estimate_line(plan: Plan, history: Timeline) -> str:
+    """By the longest chain of builds. It says nothing where no build has a history."""
+    ends: dict[str, float] = {}
+    for task in plan.tasks:
+        below = (ends.get(edge.hash, 0) for edge in task.node.dependencies)
+        own = history.estimate(task.node) if task.action == "build" else 0
+        ends[task.node.hash] = max(below, default=0) + (own or 0)
+    new = [node for node in plan.nodes("build") if history.estimate(node) is None]
+    if len(new) == len(plan.nodes("build")):
+        return ""
+    more = f", not counting {counted(len(new), 'package')} never built here" if new else ""
+    return f"Going by earlier builds, this takes about {duration(max(ends.values()))}{more}."
 
 
 def command_lines(plan: Plan, settings: Settings) -> Iterator[str]:

@@ -19,10 +19,11 @@ from hpcstack.cli.output import (
     say,
     size,
 )
-from hpcstack.cli.plans import command_lines, plan_lines
+from hpcstack.cli.plans import command_lines, estimate_line, plan_lines
 from hpcstack.fetch.credentials import public
 from hpcstack.installer.plan import Plan
 from hpcstack.installer.reporter import Reporter
+from hpcstack.installer.timeline import last_timeline
 from hpcstack.settings import Settings
 from hpcstack.spec.node import Node
 from hpcstack.spec.source import Artifact
@@ -56,6 +57,7 @@ class Progress(Reporter):
         self._unpacking: set[str] = set()
         self._queued: set[object] = set()
         self._places: dict[object, str] = {}
+        self._estimates: dict[object, float | None] = {}
 
     def __enter__(self) -> "Progress":
         return self
@@ -79,7 +81,9 @@ class Progress(Reporter):
         queued: list[tuple[str, ...]] = []
         for key, (name, state, start) in self._rows.copy().items():
             place = self._places.get(key, "")
-            cells = bold(name), f"{state:10}", dim(duration(now - start)), dim(place)
+            usual = self._estimates.get(key)
+            clock = duration(now - start) + (f" of about {duration(usual)}" if usual else "")
+            cells = bold(name), f"{state:10}", dim(clock), dim(place)
             if key in self._queued:
                 queued.append((" ", *cells))
             else:
@@ -124,6 +128,11 @@ class Progress(Reporter):
         self._unpacking = {task.node.hash for task in plan.tasks if task.action == "unpack"}
         if self._dry_run or plan.pending:
             show("\n".join(plan_lines(plan)))
+        if building := plan.nodes("build"):
+            history = last_timeline(self._settings.root)
+            self._estimates = {node.hash: history.estimate(node) for node in building}
+            if line := estimate_line(plan, history):
+                say(line)
         if self._verbose:
             show("\n".join(command_lines(plan, self._settings)))
 

@@ -44,7 +44,7 @@ def test_a_build_is_estimated_from_an_earlier_one_that_is_gone(toys):
     toys.recipe("app", ["1.0", "2.0"]), toys.recipe("other")
     assert "about" not in toys.run("install", "app@1.0").err
     install("other"), hpcstack.uninstall("app")
-    assert "took about" in toys.run("install", "app@2.0").err
+    assert "takes about" in toys.run("install", "app@2.0").err
 
 
 def test_a_damaged_timeline_stops_no_install(toys):
