@@ -1,6 +1,5 @@
 """Times the activation of an environment of 30 packages."""
 
-import tempfile
 from pathlib import Path
 
 from scripts.benchmarks.timing import HPCSTACK, timed
@@ -10,8 +9,9 @@ from tests.helpers.toys import Toys
 PACKAGES, RUNS = 30, 40
 FOLDERS = 'cd "$PREFIX"; mkdir -p bin lib/pkgconfig share/man include; touch bin/x'
 
-with tempfile.TemporaryDirectory() as folder:
-    toys = Toys(Path(folder))
+
+def measure(folder: Path) -> None:
+    toys = Toys(folder)
     names = [f"package{number}" for number in range(PACKAGES)]
     for name in names:
         toys.recipe(name, run=FOLDERS, env={f"{name.upper()}_DIR": "{prefix}"})

@@ -1,20 +1,13 @@
 """Times `find`, and an install with nothing to do, in stores of several sizes.
 
-    python scripts/benchmarks/store.py [SIZE...]
-
 One toy package with 20 dependencies is really installed. The rest of the store is copies of its
 receipt under other names, each with a source file and a check, as a real recipe's would have.
 """
 
 import hashlib
 import os
-import resource
-import statistics
-import subprocess
-import sys
-import tempfile
-import time
 from pathlib import Path
+from unittest import mock
 
 from msgspec.structs import replace
 
@@ -23,7 +16,9 @@ from hpcstack.spec.identity import with_hash
 from hpcstack.store.layout import Layout
 from hpcstack.store.receipt import RECEIPT
 from hpcstack.support.records import write_record
+from scripts.benchmarks.timing import HPCSTACK, timed
 
+SIZES = (1000, 10000)
 RUNS = 7
 DEPENDENCIES = 20
 RECIPE = """
@@ -56,35 +51,15 @@ def grow(root: Path, model: hpcstack.Receipt, size: int) -> None:
         node = replace(model.node, name=f"other{number % 500}", version=f"1.{number // 500}")
         node = with_hash(replace(node, dependencies=()))
         node = replace(node, dependencies=model.node.dependencies)
-        write_record(layout.prefix(node) / RECEIPT, replace(model, node=node))
+        receipt = replace(model, node=node, prefix=str(layout.prefix(node)))
+        write_record(layout.prefix(node) / RECEIPT, receipt)
 
 
-def timed(*words: str) -> str:
-    """The median, by the clock and in CPU time, which a busy machine changes less."""
-
-    def once() -> tuple[float, float]:
-        start, used = time.monotonic(), sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-        subprocess.run([sys.executable, "-m", "hpcstack", *words], capture_output=True, check=True)
-        now = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-        return time.monotonic() - start, now - used
-
-    wall, cpu = map(statistics.median, zip(*(once() for _ in range(RUNS)), strict=True))
-    return f"{wall:.2f} s ({cpu:.2f} s of CPU)"
-
-
-def main() -> None:
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        os.environ.update(
-            HPCSTACK_ROOT=f"{name}/root", HPCSTACK_REPOS=f"{name}/repo", XDG_CONFIG_HOME=name
-        )
-        # As in an installed hpcstack, modules are not compiled at each start.
-        os.environ.update(PYTHONDONTWRITEBYTECODE="", PYTHONPYCACHEPREFIX=f"{name}/bytecode")
+def measure(folder: Path) -> None:
+    own = {"HPCSTACK_ROOT": f"{folder}/root", "HPCSTACK_REPOS": f"{folder}/repo"}
+    with mock.patch.dict(os.environ, own | {"XDG_CONFIG_HOME": str(folder)}):
         model = install_toys(folder)
-        for size in sorted(map(int, sys.argv[1:])) or (1000, 10000):
+        for size in SIZES:
             grow(folder / "root", model, size)
-            print(f"{size} packages: find {timed('find')}, install {timed('install', 'app')}")
-
-
-if __name__ == "__main__":
-    main()
+            for words in (["find"], ["install", "app"]):
+                timed(f"{words[0]}, with {size} packages", [HPCSTACK, *words], os.environ, RUNS)

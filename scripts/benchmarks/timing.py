@@ -3,28 +3,40 @@
 import os
 import statistics
 import subprocess
+import tempfile
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 CHECKOUT = Path(__file__).resolve().parents[2]
-HPCSTACK = str(CHECKOUT / "scripts/hpcstack")
+# Another way to start it, for a machine on which the checkout cannot set itself up.
+HPCSTACK = os.environ.get("HPCSTACK_PROGRAM") or str(CHECKOUT / "scripts/hpcstack")
 
 
 def timed(
-    label: str, command: Sequence[str], environ: Mapping[str, str], runs: int, status: int = 0
-) -> None:
-    """Prints medians, after one run that is not counted. CPU time still tells on a busy machine."""
+    label: str,
+    command: Sequence[object],
+    environ: Mapping[str, str],
+    runs: int,
+    status: int = 0,
+    *,
+    warm_up: bool = True,
+    before: Callable[[], None] = lambda: None,
+) -> float:
+    """Prints medians, and returns the seconds. CPU time still tells on a busy machine."""
     samples = []
-    for _ in range(runs + 1):
-        start = time.perf_counter()
-        quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-        process = subprocess.Popen(command, env=environ, **quiet)
-        _, ended, usage = os.wait4(process.pid, 0)
-        process.returncode = os.waitstatus_to_exitcode(ended)
-        assert process.returncode == status, f"{label}: exit status {process.returncode}"
-        samples.append(
-            (time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss)
-        )
-    wall, cpu, memory = map(statistics.median, zip(*samples[1:], strict=True))
-    print(f"{label:42} {wall * 1e3:8.1f} ms   CPU {cpu * 1e3:8.1f} ms   {memory / 1024:4.0f} MB")
+    for _ in range(runs + warm_up):
+        before()
+        with tempfile.TemporaryFile("w+", errors="replace") as said:
+            start = time.perf_counter()
+            process = subprocess.Popen([*map(str, command)], env=environ, stdout=said, stderr=said)
+            _, ended, usage = os.wait4(process.pid, 0)
+            seconds = time.perf_counter() - start
+            process.returncode = os.waitstatus_to_exitcode(ended)
+            if process.returncode != status:
+                said.seek(0)
+                raise SystemExit(f"{said.read()[-4000:]}\n{label}: status {process.returncode}")
+        samples.append((seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss))
+    wall, cpu, memory = map(statistics.median, zip(*samples[warm_up:], strict=True))
+    print(f"{label:46} {wall:9.3f} s   CPU {cpu:9.3f} s   {memory / 1024:5.0f} MB", flush=True)
+    return wall

@@ -1,0 +1,34 @@
+"""Runs benchmarks, by default all that need no GPU. Leave the machine idle meanwhile."""
+
+import argparse
+import tempfile
+from importlib import import_module
+from pathlib import Path
+
+BENCHMARKS = {
+    "easybuild": "start-up, resolving and a chain of tiny packages, beside EasyBuild",
+    "resolving": "200 nodes out of 2,000 recipes, beside a tenth of each",
+    "activation": "an environment of 30 packages",
+    "store": "stores of 1,000 and 10,000 packages",
+    "failures": "refusals, and the diagnosis of large logs",
+    "mpi": "the MPI stack from source, beside a plain script",
+    "cuda_mpi": "the same with CUDA and verbs, on a machine with a GPU",
+}
+
+parser = argparse.ArgumentParser(
+    "scripts/benchmark",
+    description=__doc__,
+    epilog="\n".join(f"  {name:12}{about}" for name, about in BENCHMARKS.items()),
+    formatter_class=argparse.RawDescriptionHelpFormatter,
+)
+parser.add_argument("names", nargs="*", metavar="NAME")
+parser.add_argument("--keep", type=Path, metavar="DIR", help="work in DIR, and leave what is made")
+options = parser.parse_args()
+if unknown := set(options.names) - BENCHMARKS.keys():
+    parser.error(f"there is no benchmark {unknown.pop()}")
+for name in options.names or list(BENCHMARKS)[:-1]:
+    print(f"\n# {BENCHMARKS[name]}", flush=True)
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(options.keep or scratch).resolve() / name
+        folder.mkdir(parents=True)
+        import_module(f"scripts.benchmarks.{name}").measure(folder)

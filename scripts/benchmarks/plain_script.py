@@ -1,0 +1,53 @@
+"""The shell script that a person would write for a graph, with the same sources and options.
+
+One package after another: configure, make -j, make install.
+"""
+
+import shlex
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from hpcstack.build.environment import BuildContext
+from hpcstack.build.stage import Stage
+from hpcstack.build.systems import steps_for
+from hpcstack.spec.graph import Graph
+from hpcstack.spec.node import Node
+from hpcstack.store.layout import Layout
+from scripts.benchmarks.timing import CHECKOUT
+
+# It changes no result, and nobody types it.
+TUNING = "--disable-dependency-tracking"
+
+
+def plain_script(graph: Graph, layout: Layout, tarballs: Mapping[str, Path], jobs: int) -> str:
+    """`tarballs` are by hash, for the nodes to build."""
+    lines = ["set -e", "export CC=gcc CXX=g++ HPCSTACK_CC=gcc HPCSTACK_CXX=g++"]
+    for node in (each for each in graph if each.hash in tarballs):
+        lines += _package(graph, layout, node, tarballs[node.hash], jobs)
+    return "\n".join(lines) + "\n"
+
+
+def _package(graph: Graph, layout: Layout, node: Node, tarball: Path, jobs: int) -> Iterator[str]:
+    build = replace(
+        node.build,
+        args=tuple(each for each in node.build.args if each != TUNING),
+        fast_shell=False,
+        targets=(),
+        install_targets=("install",),
+    )
+    stage = Stage(layout.root / "stage" / node.name)
+    context = BuildContext(layout, graph, replace(node, build=build), stage)
+    yield f"\n# {node}"
+    yield f"export PREFIX={context.prefix} RECIPE_DIR={CHECKOUT}/packages/{node.name}"
+    yield f"mkdir -p $PREFIX {stage.source}"
+    yield f"tar -xf {tarball} --strip-components=1 --no-same-owner -C {stage.source}"
+    for step in steps_for(context, jobs):
+        flags = f"MAKEFLAGS=-j{jobs} " * (step.phase == "build")
+        yield f"cd {step.folder}; {flags}{shlex.join(step.command)}"
+        if step.phase == "prepare":
+            yield "rm -f GNUmakefile"
+    yield f'echo "{node.name} is done at $SECONDS s" >>{layout.root}/times'
+    for name, folder in {"PATH": "bin", "LD_LIBRARY_PATH": "lib"}.items():
+        yield f"export {name}=$PREFIX/{folder}${{{name}:+:${name}}}"
