@@ -15,6 +15,12 @@ _HOMES = {
     "api.host": ["doctor", "find_externals"],
     "host.profile": ["Profile", "read_profile"],
     "api.environments": ["install_environment", "lock_environment", "uninstall_environment"],
+    "api.manifests": [
+        "Edited",
+        "add_to_environment",
+        "create_environment",
+        "remove_from_environment",
+    ],
     "api.mirrors": ["create_mirror"],
     "api.caches": ["Pushed", "push_to_cache"],
     "api.modules": ["module_folder", "refresh_modules", "set_default_module"],
@@ -59,6 +65,10 @@ if TYPE_CHECKING:
     from hpcstack.api.installed import module_file as module_file
     from hpcstack.api.installed import uninstall as uninstall
     from hpcstack.api.listing import find as find
+    from hpcstack.api.manifests import Edited as Edited
+    from hpcstack.api.manifests import add_to_environment as add_to_environment
+    from hpcstack.api.manifests import create_environment as create_environment
+    from hpcstack.api.manifests import remove_from_environment as remove_from_environment
     from hpcstack.api.mirrors import create_mirror as create_mirror
     from hpcstack.api.modules import module_folder as module_folder
     from hpcstack.api.modules import refresh_modules as refresh_modules

@@ -8,14 +8,13 @@ import click
 
 from hpcstack.cli.options import SpecCommand, environment_argument, spec_argument, yes_option
 from hpcstack.cli.output import confirm, say
-from hpcstack.support.errors import UsageError
 
 if TYPE_CHECKING:
-    from hpcstack.environments.names import Locator
+    from hpcstack.api.manifests import Edited
 
 
-def _next_step(locator: "Locator") -> None:
-    say(f"To install it: hpcstack env install {shlex.quote(str(locator.on('')))}")
+def _next_step(edited: "Edited") -> None:
+    say(f"To install it: hpcstack env install {shlex.quote(edited.name)}")
 
 
 @click.command(cls=SpecCommand)
@@ -37,26 +36,14 @@ def create(env: str, spec: str, extends: str, spack: Path | None) -> None:
       hpcstack env create train ompi@4.1 python
       hpcstack env create site.toml --from spack.yaml
     """
-    from hpcstack.environments import creating
-    from hpcstack.environments.spack import from_spack
-    from hpcstack.installer.world import repository_of
-    from hpcstack.settings import Settings
-    from hpcstack.spec.parser import parse_specs
+    from hpcstack.api.manifests import create_environment
 
-    if spack and (spec or extends):
-        raise UsageError("--from takes no specs and no --extends", hint="add those afterwards")
-    settings = Settings.load()
-    left_out: list[str] = []
-    if spack:
-        text, left_out = from_spack(spack, repository_of(settings))
-    else:
-        text = creating.new_manifest(parse_specs(spec) if spec else [], extends, settings)
-    locator = creating.create(env, text, settings, hiding=extends)
-    say(f"Created {locator.path}")
-    if left_out:
-        say("\n  ".join(["Left out:", *left_out]))
+    created = create_environment(env, spec, extends=extends, from_spack=spack)
+    say(f"Created {created.path}")
+    if created.dropped:
+        say("\n  ".join(["Left out:", *created.dropped]))
     if spec or extends or spack:
-        _next_step(locator)
+        _next_step(created)
 
 
 @click.command(cls=SpecCommand)
@@ -69,17 +56,14 @@ def add(env: str, spec: str) -> None:
     Example:
       hpcstack env add train ucx+verbs
     """
-    from hpcstack.environments.editing import add_specs
-    from hpcstack.environments.names import locate
-    from hpcstack.settings import Settings
+    from hpcstack.api.manifests import add_to_environment
     from hpcstack.spec.parser import parse_specs
 
-    settings, specs = Settings.load(), parse_specs(spec)
-    written, replaced = add_specs(locate(env, settings.root), specs, settings)
-    say(f"Added {', '.join(map(str, specs))} to {written.path}")
-    if replaced:
-        say(f"That replaces {', '.join(replaced)}")
-    _next_step(written)
+    edited = add_to_environment(env, spec)
+    say(f"Added {', '.join(map(str, parse_specs(spec)))} to {edited.path}")
+    if edited.dropped:
+        say(f"That replaces {', '.join(edited.dropped)}")
+    _next_step(edited)
 
 
 @click.command(cls=SpecCommand)
@@ -96,18 +80,17 @@ def remove(env: str, spec: str, yes: bool) -> None:
       hpcstack env remove train ucx
     """
     from hpcstack.api.environments import uninstall_environment
-    from hpcstack.environments.editing import remove_specs
+    from hpcstack.api.manifests import remove_from_environment
     from hpcstack.environments.names import locate
     from hpcstack.settings import Settings
-    from hpcstack.spec.parser import parse_specs
 
+    if spec:
+        edited = remove_from_environment(env, spec)
+        say(f"Removed {', '.join(edited.dropped)} from {edited.path}")
+        _next_step(edited)
+        return
     settings = Settings.load()
     locator = locate(env, settings.root)
-    if spec:
-        written, removed = remove_specs(locator, parse_specs(spec), settings)
-        say(f"Removed {', '.join(removed)} from {written.path}")
-        _next_step(written)
-        return
     confirm(f"Uninstall the environment {locator.label}?", yes)
     done = (
         "is no longer installed"

@@ -17,7 +17,13 @@ def module() -> None:
 
 @module.command(cls=SpecCommand)
 @spec_argument()
-@click.option("--format", "form", type=click.Choice(FORMATS, case_sensitive=False), default="sh")
+@click.option(
+    "--format",
+    "form",
+    type=click.Choice(FORMATS, case_sensitive=False),
+    default="sh",
+    help="By default sh.",
+)
 def file(spec: str, form: str) -> None:
     """Print the path of a package's module file.
 
@@ -30,7 +36,11 @@ def file(spec: str, form: str) -> None:
 
 @module.command("dir")
 @click.option(
-    "--format", "form", type=click.Choice(["tcl", "lua"], case_sensitive=False), default="tcl"
+    "--format",
+    "form",
+    type=click.Choice(["tcl", "lua"], case_sensitive=False),
+    default="tcl",
+    help="By default tcl.",
 )
 def folder(form: str) -> None:
     """Print the folder for 'module use'.
