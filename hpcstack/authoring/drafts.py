@@ -52,6 +52,11 @@ def _downloaded(artifact: Artifact) -> Iterator[tuple[Fetched, Path]]:
 
 def draft_recipe(url: str, name: str = "", version: str = "") -> tuple[str, str]:
     """The package's name, and the text of its recipe."""
+    if url.rstrip("/").endswith(".git"):
+        raise UsageError(
+            f"'{without_credentials(url)}' is a git repository",
+            hint="give a release archive's URL, or write git = URL and a version's commit by hand",
+        )
     if not re.match(r"(https?|file)://", url):
         raise UsageError(f"'{url}' is not an https, http or file URL")
     found = _ARCHIVE.fullmatch(file_name(url))

@@ -60,6 +60,12 @@ def test_from_a_url_to_an_install_and_a_second_version(toys):
         hpcstack.checksum("hello-world", "1.2")
 
 
+def test_a_git_repository_is_not_taken_for_an_archive(toys):
+    with pytest.raises(HpcstackError, match="is a git repository"):
+        hpcstack.create_recipe(f"file://{toys.repo}/toy.git", toys.repo, name="toy", version="1")
+    assert not (toys.repo / "toy").exists()
+
+
 @pytest.mark.parametrize(
     ("kind", "files"),
     [
