@@ -65,12 +65,12 @@ def diagnose(log_path: str, as_json: bool) -> None:
     """
     from hpcstack.diagnose import engine
 
+    if log_path == "-" and sys.stdin.isatty():
+        say("Paste the log, then press Ctrl-D.")
     folder = None if log_path == "-" else Path(log_path).parent
     try:
         with open(sys.stdin.fileno() if log_path == "-" else log_path, "rb") as file:
-            findings = engine.diagnose(
-                file, rule_folders=Settings.load().rule_folders, folder=folder
-            )
+            findings, complaint = engine.examine(file, Settings.load().rule_folders, folder)
     except OSError as error:
         raise HpcstackError(f"cannot read {log_path}: {error.strerror}") from error
     if as_json:
@@ -78,7 +78,10 @@ def diagnose(log_path: str, as_json: bool) -> None:
             [{"kind": f.kind, "line": f.line, "cause": f.cause, "fix": f.fix} for f in findings]
         )
         return
-    if not findings:
+    if not findings and complaint:
+        data(f"hpcstack does not know the cause. The run gave up at line {complaint.lines[0][0]}:")
+        data("\n".join(f"  {line}" for _, line in complaint.lines if line))
+    elif not findings:
         data("hpcstack does not know what went wrong in this log, or whether anything did.")
     for index, finding in enumerate(findings[:3]):
         where = f"{finding.file}:{finding.number}" if finding.file else f"line {finding.number}"

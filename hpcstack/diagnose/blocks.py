@@ -11,6 +11,7 @@ from hpcstack.diagnose.lines import LONGEST_LINE, clean
 BLOCK_BYTES = 1 << 18
 
 _ESCAPES = re.compile(rb"\x1b(?:\[[0-9;:?]*[A-Za-z]|\]8;[^\x07\x1b\n]*(?:\x07|\x1b\\)|\(B)")
+_USUAL_ESCAPES = 12
 _FOLD = bytes(range(256)).lower().replace(b"\r", b"\n")
 
 
@@ -78,8 +79,20 @@ def _pieces(log: BinaryIO) -> Iterator[bytes]:
     yield rest
 
 
+def _plain(piece: bytes) -> bytes:
+    """A log repeats a few escapes, and plain replacement is four times as quick as `sub`."""
+    for _ in range(_USUAL_ESCAPES):
+        escape = _ESCAPES.search(piece) if b"\x1b" in piece else None
+        if not escape:
+            break
+        piece = piece.replace(escape[0], b"")
+    else:
+        piece = _ESCAPES.sub(b"", piece)
+    return piece.replace(b"\r\n", b"\n") if b"\r" in piece else piece
+
+
 def read_blocks(log: BinaryIO) -> Iterator[Block]:
-    texts = filter(None, (_ESCAPES.sub(b"", p).replace(b"\r\n", b"\n") for p in _pieces(log)))
+    texts = filter(None, map(_plain, _pieces(log)))
     pieces = ((text, text.translate(_FOLD)) for text in texts)
     nothing = (b"", b"")
     previous, current, following = nothing, next(pieces, nothing), next(pieces, nothing)

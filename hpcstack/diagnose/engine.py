@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
+from hpcstack.diagnose.complaints import Complaint
 from hpcstack.diagnose.config_log import follow_configure
 from hpcstack.diagnose.rulebook import Rule, Rulebook, fill, load_rulebook
 from hpcstack.diagnose.scan import Hit, Scan
@@ -41,7 +42,14 @@ def diagnose(
     folder: Path | None = None,
     failed: bool = False,
 ) -> list[Finding]:
-    """The causes that `log` shows: likeliest first, one of each kind, none when it is unclear.
+    """The causes that `log` shows: likeliest first, one of each kind, none when it is unclear."""
+    return examine(log, rule_folders, folder, failed)[0]
+
+
+def examine(
+    log: BinaryIO, rule_folders: Sequence[Path], folder: Path | None, failed: bool = False
+) -> tuple[list[Finding], Complaint | None]:
+    """The findings, and the first message with which the run gave up.
 
     `rule_folders` hold a site's rules, and `folder` is where to look for a config.log. Pass
     `failed` when the run is known to have failed, which its log does not always show.
@@ -57,7 +65,7 @@ def diagnose(
             for candidate in _candidates(inner, book, failed, str(path))
             if not candidate.finding.line.startswith("configure:")
         )
-    return _likeliest(candidates)
+    return _likeliest(candidates), scan.complaint
 
 
 def _candidates(scan: Scan, book: Rulebook, failed: bool, file: str = "") -> Iterator[_Candidate]:

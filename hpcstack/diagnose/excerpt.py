@@ -13,9 +13,9 @@ from hpcstack.diagnose.scan import Scan
 WIDEST = 240
 _REACH = 40
 _CASCADE = (
-    Pattern("make{:\\S*} *** [...] Error {}"),
-    Pattern("make{:\\S*} *** Waiting for unfinished jobs"),
-    Pattern("make{:\\S*} {:Leaving|Entering} directory"),
+    Pattern(r"{:\bg?}make{:\S*} *** [...] Error {}"),
+    Pattern(r"{:\bg?}make{:\S*} *** Waiting for unfinished jobs"),
+    Pattern(r"{:\bg?}make{:\S*} {:Leaving|Entering} directory"),
     Pattern("ninja: build stopped"),
     Pattern("^compilation terminated"),
 )

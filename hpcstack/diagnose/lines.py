@@ -18,7 +18,10 @@ _PREFIXES = (
     r"\[\d+,\d+\](?:<std(?:out|err)>)?:",  # mpirun --tag-output
     r"\[(?:rank|default)?\d+\]:?",  # torchrun and MPICH
     r"\[[\w.-]+:\d+(?: *:\d+)*\]",  # Open MPI and UCX
-    r">> \d+ ",  # Spack's excerpts
+    r">> \d+ |\d+ {4,}(?=\S)",  # Spack's excerpts
+    r"[\w.+-]*> ",  # Nix, and quotations
+    r"\([\w .-]*pid=\d+[^)]*\)",  # Ray and vLLM
+    rf"(?:ERROR|INFO) \d\d-\d\d {_CLOCK} \[\S+\]",  # vLLM
     r"\[(?:build|cmake|stdout|stderr)\]|[│┃]",
 )
 _PREFIX = re.compile(rf"\s*(?:(?:{'|'.join(_PREFIXES)})\s*){{0,5}}")

@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from itertools import pairwise
+from string import ascii_lowercase
 
 from hpcstack.diagnose.lines import plain_quotes
 
@@ -16,11 +17,11 @@ Captures = dict[str, str]
 _HOLE = re.compile(r"(\.\.\.|\{(?:[^{}]|\{[^{}]*\})*\})")
 _NAMED = re.compile(r"\{([A-Za-z]\w*)?(?::(.+))?\}", re.ASCII)
 _WORD = r"[^\s']+"
-_LETTERS = bytes(c if c in b"abcdefghijklmnopqrstuvwxyz\n" else 32 for c in range(256))
+# A log's lines differ, but the same few phrases stand between their colons.
+_BREAKS = b":\n"
+_LETTERS = bytes(c if 97 <= c <= 122 else 10 if c in _BREAKS else 32 for c in range(256))
 # Pairing a text's words takes about as long as searching it for this many patterns.
 _CROWD = 60
-# Words are split off a third faster in slices that stay in the CPU's cache.
-_SLICE, _OVERLAP = 1 << 14, 200
 
 
 class Pattern:
@@ -78,16 +79,15 @@ def _hole(written: str) -> str:
 
 
 def _whole_words(literals: list[str]) -> Iterator[list[bytes]]:
-    """For each stretch of plain text, the words that every matching line has."""
+    """The runs of words that every matching line has."""
     for index, literal in enumerate(literals):
         letters = literal.encode().lower().translate(_LETTERS)
-        words = letters.split()
         # A word that touches a hole may be part of a longer one.
-        if index > 0 and letters[:1].isalpha():
-            words = words[1:]
-        if index < len(literals) - 1 and letters[-1:].isalpha():
-            words = words[:-1]
-        yield words
+        if index > 0:
+            letters = letters.lstrip(ascii_lowercase.encode())
+        if index < len(literals) - 1:
+            letters = letters.rstrip(ascii_lowercase.encode())
+        yield from (phrase.split() for phrase in letters.split(b"\n"))
 
 
 def first_match(patterns: Iterable[Pattern], lines: list[str]) -> tuple[int, Captures] | None:
@@ -106,20 +106,21 @@ class Index:
     """Tells which patterns could match somewhere in a text."""
 
     def __init__(self, patterns: Iterable[Pattern]) -> None:
-        self._patterns = set(patterns)
-        self._words = {word for pattern in self._patterns for word in pattern.words}
-        self._pairs = {pair for pattern in self._patterns for pair in pattern.pairs}
-        self._crowded = False
+        self._words: set[bytes] = set()
+        self._pairs: set[tuple[bytes, bytes]] = set()
+        self._by_longest_word: dict[bytes, list[Pattern]] = {}
+        for pattern in set(patterns):
+            self._words |= pattern.words
+            self._pairs |= pattern.pairs
+            longest = max(pattern.words, key=len, default=b"")
+            self._by_longest_word.setdefault(longest, []).append(pattern)
 
     def possible(self, folded: bytes) -> set[Pattern]:
-        text = b" ".join(set(folded.translate(_LETTERS).split(b"\n")))
-        words: set[bytes] = set()
-        pairs: set[tuple[bytes, bytes]] = set()
-        for start in range(0, len(text), _SLICE):
-            tokens = text[start : start + _SLICE + _OVERLAP].split()
-            words |= self._words.intersection(tokens)
-            if self._crowded:
-                pairs |= self._pairs.intersection(pairwise(tokens))
-        found = {pattern for pattern in self._patterns if pattern.words <= words}
-        paired, self._crowded = self._crowded, len(found) > _CROWD
-        return {pattern for pattern in found if pattern.pairs <= pairs} if paired else found
+        tokens = b" ".join(set(folded.translate(_LETTERS).split(b"\n"))).split()
+        words = self._words.intersection(tokens)
+        listed = (p for word in (*words, b"") for p in self._by_longest_word.get(word, ()))
+        found = [pattern for pattern in listed if pattern.words <= words]
+        if len(found) <= _CROWD:
+            return set(found)
+        pairs = self._pairs.intersection(pairwise(tokens))
+        return {pattern for pattern in found if pattern.pairs <= pairs}

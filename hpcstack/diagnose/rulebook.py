@@ -46,12 +46,15 @@ def _one_line(text: str) -> str:
 _KIND = Text("A name for this kind of failure", matching(r"[a-z0-9-]+", "a name like disk-full"))
 _CONDITIONS = {
     "match": _sought("The decisive line has one of these"),
+    "about": _patterns("In place of match: a script's complaint has one of these"),
+    "says": _patterns("That complaint also has one of these"),
     "except": _patterns("The decisive line has none of these"),
     "near": _patterns("That line or one near it has one of these"),
     "not_near": _patterns("Neither that line nor one near it has any of these"),
     "anywhere": _sought("Some line of the log has one of these"),
     "nowhere": _sought("No line of the log has any of these"),
 }
+_FOR_LINES = {"match", "near", "not_near", "within", "counts", "warning"}
 _RULE = Table(
     {
         "kind": _KIND,
@@ -64,7 +67,7 @@ _RULE = Table(
         "cause": Text("What went wrong", _one_line),
         "fix": Text("What to check and what to do", _one_line),
     },
-    required=("kind", "match", "cause", "fix"),
+    required=("kind", "cause", "fix"),
 )
 _SIGNS = {
     "ignored": _patterns("Lines that only quote an error: commands and source code"),
@@ -74,6 +77,9 @@ _SIGNS = {
     "finished": _sought("A tool ends well, so that what came before did no harm"),
     "moved_on": _patterns("A tool that does one thing at a time begins the next"),
     "working": _patterns("Ordinary work, of which several pieces may run side by side"),
+    "complaint": _sought("A script gives up in its own words, here or after a final colon"),
+    "complaint_lead": _patterns("Lines just above a complaint that belong to it"),
+    "complaint_end": _patterns("Lines below a complaint that no longer belong to it"),
     "error": _sought("What to show when no rule fits"),
 }
 RULE_FILE = Table(
@@ -92,8 +98,10 @@ class Rule:
     cause: str
     fix: str
     from_site: bool
-    match: Patterns
+    match: Patterns = ()
     exceptions: Patterns = ()
+    about: Patterns = ()
+    says: Patterns = ()
     near: Patterns = ()
     not_near: Patterns = ()
     anywhere: Patterns = ()
@@ -116,6 +124,9 @@ class Signs:
     finished: Patterns
     moved_on: Patterns
     working: Patterns
+    complaint: Patterns
+    complaint_lead: Patterns
+    complaint_end: Patterns
     error: Patterns
 
 
@@ -130,10 +141,23 @@ def fill(text: str, captures: Captures) -> str:
     return _PLACEHOLDER.sub(lambda found: captures.get(found[1], found[2] or "")[:200], text)
 
 
+def _check_form(entry: Entry) -> None:
+    """A rule is for a line or for a complaint."""
+    if "about" not in entry and "says" not in entry:
+        if not entry.get("match"):
+            place = entry.at("match" if "match" in entry else "kind")
+            raise place.error("match is empty", "give the text of the decisive line")
+    elif not (entry.get("about") and entry.get("says")):
+        raise entry.at("kind").error("about and says go together", "give both, or use match")
+    elif stray := sorted(entry.keys() & _FOR_LINES):
+        raise entry.at(stray[0]).error(f"{stray[0]} does not go with about and says", "remove it")
+
+
 def _rule(entry: Entry, from_site: bool) -> Rule:
-    if not entry["match"]:
-        raise entry.at("match").error("match is empty", "give the text of the decisive line")
-    groups = [entry[key] for key in ("match", "near", "anywhere") if entry.get(key)]
+    _check_form(entry)
+    groups = [
+        entry[key] for key in ("match", "about", "says", "near", "anywhere") if entry.get(key)
+    ]
     possible = set().union(*(pattern.names for group in groups for pattern in group))
     certain = set().union(*(set.intersection(*(p.names for p in group)) for group in groups))
     for key in ("cause", "fix"):

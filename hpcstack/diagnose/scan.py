@@ -5,6 +5,7 @@ from itertools import islice
 from typing import BinaryIO
 
 from hpcstack.diagnose.blocks import read_blocks
+from hpcstack.diagnose.complaints import Complaint, complaint_at
 from hpcstack.diagnose.patterns import Captures, Index, Pattern, first_match
 from hpcstack.diagnose.probes import Part, parts_that_count
 from hpcstack.diagnose.rulebook import Patterns, Rule, Rulebook
@@ -36,6 +37,7 @@ class Scan:
         self.earlier: dict[Rule, Hit] = {}
         self.seen: dict[Pattern, Captures] = {}
         self.failed = False
+        self.complaint: Complaint | None = None
         self.configure_errors: list[str] = []
         self.holds_probes = False
 
@@ -44,7 +46,8 @@ class Scan:
         self._surroundings: dict[int, Surroundings] = {}
         self._failures = book.signs.failed + book.signs.opening
         self._wanted = {p for rule in book.rules for p in rule.anywhere + rule.nowhere}
-        decisive = (pattern for rule in book.rules for pattern in rule.match)
+        decisive = [pattern for rule in book.rules for pattern in rule.match]
+        decisive += book.signs.complaint
         index = Index(
             {*decisive, *self._wanted, *self._failures, *book.signs.finished, CONFIGURE_ERROR}
         )
@@ -74,7 +77,7 @@ class Scan:
                 for rule, hit in self.recent.items()
                 if hit.outcome is Outcome.STOPPED or rule.counts == "if-failed"
             }
-            self.recent, self.failed = {}, False
+            self.recent, self.failed, self.complaint = {}, False, None
             rest = replace(part, start=part.block.line_end(finish))
         else:
             rest = part
@@ -87,6 +90,7 @@ class Scan:
                 self.configure_errors.append(match.captures.get("message", "").strip())
 
     def _apply_rules(self, part: Part) -> None:
+        self._hear_complaints(part)
         for rule in self._book.rules:
             if self._possible.isdisjoint(rule.match):
                 continue
@@ -101,16 +105,38 @@ class Scan:
                     if hit and hit.outcome is not Outcome.PASSED_OVER:
                         break
 
-    def _judge(self, rule: Rule, pattern: Pattern, match: Match, part: Part) -> Hit | None:
-        excluded = rule.exceptions if rule.warning else rule.exceptions + self._signs.warned
-        if first_match(excluded, [match.plain]):
-            return None
+    def _hear_complaints(self, part: Part) -> None:
+        rules = [rule for rule in self._book.rules if rule.about]
+        for pattern in self._of(self._signs.complaint) if rules else ():
+            for match in self._search.matches(pattern, part):
+                if first_match(self._signs.warned, [match.plain]):
+                    continue
+                self._search.charge(pattern, _COST_OF_SURROUNDINGS)
+                around = self._around(pattern, match, part)
+                outcome = Outcome.STOPPED if part.fatal else around.outcome
+                if outcome >= Outcome.UNCLEAR:
+                    continue
+                complaint = complaint_at(part.block, match.position, self._signs)
+                self.complaint = min(self.complaint or complaint, complaint)
+                for rule in rules:
+                    if fit := complaint.fit(rule):
+                        number, line, captures = fit
+                        if rule not in self.recent or number < self.recent[rule].number:
+                            self.recent[rule] = Hit(rule, line, number, captures, outcome)
+
+    def _around(self, pattern: Pattern, match: Match, part: Part) -> Surroundings:
         start = part.block.line_start(match.position)
         if start not in self._surroundings:
             self._search.charge(pattern, _COST_OF_SURROUNDINGS)
             self._surroundings[start] = Surroundings(part.block, start, match.plain, self._signs)
         self._search.charge(pattern, _COST_OF_SURROUNDINGS // 10)
-        around = self._surroundings[start]
+        return self._surroundings[start]
+
+    def _judge(self, rule: Rule, pattern: Pattern, match: Match, part: Part) -> Hit | None:
+        excluded = rule.exceptions if rule.warning else rule.exceptions + self._signs.warned
+        if first_match(excluded, [match.plain]):
+            return None
+        around = self._around(pattern, match, part)
         nearby = around.within(rule.within)
         near = first_match(rule.near, nearby)
         if (rule.near and not near) or first_match(rule.not_near, nearby):

@@ -29,8 +29,13 @@ class Search:
         self._reserve = _RESERVE
         self._ration = _RATION
         self._spent: Counter[Pattern] = Counter()
+        # Many patterns share their plain text, and so the lines that they are tried on.
+        self._absent: set[tuple[bytes, int, int]] = set()
+        self._lines: dict[int, tuple[str, str]] = {}
 
     def next_block(self) -> None:
+        self._absent.clear()
+        self._lines.clear()
         if self._reserve <= 0:
             self._ration += _RATION
 
@@ -47,15 +52,19 @@ class Search:
         block, start, end = part.block, part.start, part.end
         find = block.folded.rfind if backwards else block.folded.find
         while self._reserve > 0 or self._spent[pattern] < self._ration:
-            position = find(pattern.needle, start, end)
+            sought = (pattern.needle, start, end)
+            position = -1 if sought in self._absent else find(*sought)
             if position < 0:
+                self._absent.add(sought)
                 return
             if backwards:
                 end = block.line_start(position)
             else:
                 start = block.line_end(position)
-            line = block.line_at(position)
-            plain = plain_quotes(line)
+            if position not in self._lines:
+                line = block.line_at(position)
+                self._lines[position] = line, plain_quotes(line)
+            line, plain = self._lines[position]
             self.charge(pattern, 1 + len(line) // 100)
             captures = pattern.match(plain)
             if captures is None or line.startswith(OWN_LINE):

@@ -51,7 +51,7 @@ class Surroundings:
             return Outcome.STOPPED if busy <= _LINES_OF_OTHER_JOBS else Outcome.PASSED_OVER
         # ninja, CMake and Python announce the failure first.
         work = signs.working + signs.moved_on + signs.finished
-        if _distance(signs.opening, self._above) < _distance(work, self._above):
+        if _distance(signs.opening, [self._line, *self._above]) <= _distance(work, self._above):
             return Outcome.STOPPED
         if first_match(work, between):
             return Outcome.PASSED_OVER

@@ -67,6 +67,9 @@ def test_a_site_can_have_lines_ignored(site):
     [
         (RULE + 'mach = "x"', "site.toml:6: unknown key 'mach'.*did you mean 'match'"),
         (RULE + "match = []", "site.toml:6: match is empty"),
+        (RULE, "site.toml:3: match is empty"),
+        (RULE + 'about = "x"', "about and says go together"),
+        (RULE + 'about = "x"\nsays = "y"\nnear = "z"', "site.toml:8: near does not go with"),
         (RULE + 'match = ""', "site.toml:6: .*empty"),
         (RULE + 'match = "{all:.*}"', "site.toml:6: .*plain text"),
         (RULE + 'match = "oops {x"', "site.toml:6: .*unpaired brace"),

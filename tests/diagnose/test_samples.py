@@ -34,7 +34,7 @@ def test_a_failure_gets_its_kind_however_it_is_dressed(heading, log):
     first = findings(log)[0]
     assert first.kind == kind
     assert word in first.cause + first.fix
-    assert first.line == log.splitlines()[first.number - 1].strip() or "UCX" in first.line
+    assert log.splitlines()[first.number - 1].endswith(first.line)
     for dress in DRESSES:
         assert findings(b"\xff\xfe\x00 " * 9 + b"\n" + dressed(log, dress).encode())[0].kind == kind
     assert kinds(WORK * 30 + log + "make: *** [all] Error 2\n")[0] == kind
@@ -89,3 +89,13 @@ def test_an_error_at_the_end_of_a_huge_line():
     [found] = findings("x" * 3 * BLOCK_BYTES + " ld: cannot find -lnuma")
     assert (found.number, found.line[-22:]) == (1, "ld: cannot find -lnuma")
     assert len(found.line) < 2000
+
+
+def test_gmake_is_make():
+    log = "./configure: 7: test: a: unexpected operator\n" + WORK
+    assert kinds(log + "gmake[1]: *** [all] Error 2\n") == ["shell-incompatible"]
+
+
+def test_a_log_with_many_different_colours():
+    colours = "".join(f"\x1b[38;5;{n}mx" for n in range(40))
+    assert kinds(f"{colours}\nld: cannot \x1b[1mfind -lnuma\n") == ["missing-library"]
