@@ -57,7 +57,7 @@ def doctor(
     seen = [
         *_toolchain(site),
         *_toolkits(site),
-        *hardware(this_profile()),
+        *hardware(this_profile(), other=None if profile == this_profile() else profile),
         *_workplace(site),
         *(in_the_shell or [Observation("shell", "ok", "nothing in it shadows the stack")]),
         *_second_copies(site, {each.node.hash: each.node for each in receipts}),

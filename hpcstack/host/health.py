@@ -4,6 +4,7 @@ import os
 import re
 import resource
 import shutil
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -32,22 +33,40 @@ def _text(path: Path) -> str:
         return ""
 
 
-def hardware(profile: Profile, system: Path = Path("/")) -> Iterator[Observation]:
-    """`system` is where /sys and /dev are."""
-    yield from _gpus(profile, system)
-    yield from _fabric(profile, system)
+def hardware(
+    profile: Profile, system: Path = Path("/"), *, other: Profile | None = None
+) -> Iterator[Observation]:
+    """`system` is where /sys and /dev are, and `other` the node to resolve for, if not this one."""
+    for each in (*_gpus(profile, system), *_fabric(profile, system)):
+        # What this node lacks no longer matters, and the advice to pass a profile was taken.
+        is_moot = other and each.level == "note" and each.text.startswith("none")
+        yield Observation(each.topic, "ok", "none on this node") if is_moot else each
+    if other:
+        yield Observation("profile", "ok", _summary(other))
     yield _locked_memory(profile)
     yield _shared_memory(system / "dev/shm")
     yield _slurm()
 
 
+def _gpu_kinds(profile: Profile) -> list[str]:
+    return [f"{count} x {gpu.name} (sm_{gpu.arch})" for gpu, count in Counter(profile.gpus).items()]
+
+
+def _summary(profile: Profile) -> str:
+    parts = [
+        profile.cpu,
+        profile.glibc and f"glibc {profile.glibc}",
+        *(_gpu_kinds(profile) or ["no GPU"]),
+        profile.driver and f"driver {profile.driver}",
+        "InfiniBand" if profile.infiniband else "no InfiniBand",
+    ]
+    return ", ".join(filter(None, parts))
+
+
 def _gpus(profile: Profile, system: Path) -> Iterator[Observation]:
     if profile.gpus:
-        kinds = (
-            f"{profile.gpus.count(g)} x {g.name} (sm_{g.arch})" for g in dict.fromkeys(profile.gpus)
-        )
         yield Observation("driver", "ok", profile.driver)
-        yield Observation("GPUs", "ok", ", ".join(kinds))
+        yield Observation("GPUs", "ok", ", ".join(_gpu_kinds(profile)))
         if profile.gdrdrv:
             yield Observation("gdrdrv", "ok", "loaded")
         else:
@@ -121,7 +140,11 @@ def _slurm() -> Observation:
     program = shutil.which("srun")
     if program is None:
         return Observation("Slurm", "ok", "not on this node")
-    kinds = re.findall(r"\b(pmix|pmi2)\b", output_of([program, "--mpi=list"], os.environ))
+    listed = output_of([program, "--mpi=list"], os.environ)
+    if not listed:
+        fix = "run 'srun --mpi=list' to see why; 'install --slurm' needs a Slurm that answers"
+        return Observation("Slurm", "note", f"{program} is there, but does not answer", fix)
+    kinds = re.findall(r"\b(pmix|pmi2)\b", listed)
     if "pmix" in kinds:
         return Observation("Slurm", "ok", "srun --mpi=pmix can start MPI programs")
     text = "srun has PMI-2 but no PMIx" if kinds else "srun lists neither PMIx nor PMI-2"

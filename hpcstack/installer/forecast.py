@@ -1,8 +1,9 @@
 """Whether a graph will build on this node, and run on the profile's."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from hpcstack.host.health import Observation
+from hpcstack.host.profile import this_profile
 from hpcstack.host.targets import runs_on
 from hpcstack.installer.plan import plan_for
 from hpcstack.installer.preflight import check_before_building
@@ -11,6 +12,7 @@ from hpcstack.installer.world import Site
 from hpcstack.spec.graph import Graph
 from hpcstack.spec.node import LOADED, Node
 from hpcstack.spec.variants import GPU_ARCH, as_words
+from hpcstack.spec.version import Version
 from hpcstack.support.errors import HpcstackError
 
 
@@ -23,16 +25,20 @@ def forecast(graph: Graph, site: Site) -> Iterator[Observation]:
     yield from _building(graph, site)
     nodes = graph.closure(graph.roots, LOADED)
     obstacles = [each for node in nodes for each in _running(node, site)]
+    obstacles += _older_glibc(nodes, site)
+    where = "here" if site.host.profile == this_profile() else "on the profile's node"
     lacking: dict[str, list[str]] = {}
     for node in nodes:
         for needs in {check.needs for check in node.checks} - {"", *site.host.profile.features}:
             lacking.setdefault(needs, []).append(node.name)
     for needs, names in sorted(lacking.items()):
-        text = f"with no {needs} here, parts of {', '.join(names)} can neither run nor be checked"
+        text = (
+            f"with no {needs} {where}, parts of {', '.join(names)} can neither run nor be checked"
+        )
         obstacles.append(
             Observation("run", "note", text, "run 'hpcstack test' on a node that has it")
         )
-    yield from obstacles or [Observation("run", "ok", "it will run here")]
+    yield from obstacles or [Observation("run", "ok", f"it will run {where}")]
 
 
 def _building(graph: Graph, site: Site) -> Iterator[Observation]:
@@ -75,6 +81,15 @@ def _running(node: Node, site: Site) -> Iterator[Observation]:
                 f"{node.label} has code for sm_{', sm_'.join(archs)}, but none for the {gpu.name}"
             )
             yield Observation("run", "problem", text, f"ask for cuda_arch={gpu.arch}")
+
+
+def _older_glibc(nodes: Iterable[Node], site: Site) -> Iterator[Observation]:
+    """What is compiled here may use anything that this node's glibc has."""
+    ours, theirs = this_profile().glibc, site.host.profile.glibc
+    compiled = [node.name for node in nodes if node.edges(frozenset({"compiler"}))]
+    if compiled and ours and theirs and Version(theirs) < Version(ours):
+        text = f"{', '.join(compiled)}: built with glibc {ours}, for a node with only {theirs}"
+        yield Observation("run", "problem", text, "install on a node with that node's system")
 
 
 def _serves(arch: str, gpu: str) -> bool:

@@ -98,6 +98,25 @@ def test_what_external_find_prints_declares_it(toys):
     lay_out(toys.folder / "site", {"include/base.h": "#define VERSION 3.1\n", "lib/libbase.so": ""})
     printed = toys.run("external", "find", "base", "--prefix", "site").out
     assert tomli.loads(printed)["externals"]["base"]["spec"] == "base@3.1"
+    toys.recipe("absent", detect=detect | {"version_file": "include/absent.h"})
+    assert "no absent." in toys.run("external", "find", "base", "absent", "--prefix", "site").err
     toys.configure(**tomli.loads(printed))
     assert hpcstack.resolve("base").roots[0].external.prefix == str(toys.folder / "site")
     assert hpcstack.find_externals()[0].is_compiler
+
+
+def test_with_a_profile_it_speaks_of_that_node(toys):
+    toys.library("plain")
+    seen = {each.topic: each for each in hpcstack.doctor("plain", profile=H100)}
+    assert "2 x H100 (sm_90), driver 580.1" in seen["profile"].text
+    assert not any("--profile" in each.fix for each in seen.values())
+    assert seen["run"].text == "it will run on the profile's node"
+    *_, last = hpcstack.doctor("plain", profile=Profile(1, this_cpu(), glibc="2.5"))
+    assert last.level == "problem" and "only 2.5" in last.text
+
+
+def test_an_srun_that_fails_is_not_said_to_lack_pmix(tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    for script, words in [("exit 1", "does not answer"), ("echo pmi2", "no PMIx")]:
+        lay_out(tmp_path, {"srun": f"#!/bin/sh\n{script}\n"})
+        assert words in [*hardware(H100, tmp_path)][-1].text
