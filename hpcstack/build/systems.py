@@ -5,6 +5,7 @@ import shlex
 import shutil
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from hpcstack.build.environment import BuildContext
@@ -24,6 +25,7 @@ class Step:
     action: Callable[[], None] | None = None
     parallel: bool = False
     only_if: Callable[[], bool] = lambda: True
+    condition: str = ""
 
     def __str__(self) -> str:
         return f"# {self.command[0]}" if self.action else shlex.join(self.command)
@@ -108,7 +110,8 @@ def _python(context: BuildContext, folder: Path, args: tuple[str, ...]) -> Itera
         wheels = [*context.stage.source.glob("*.whl"), *built.glob("*.whl")]
         install_wheels(sorted(wheels), context)
 
-    yield Step("build", folder, command, parallel=True, only_if=lambda: is_python_project(folder))
+    is_project, condition = partial(is_python_project, folder), "unless the source is only wheels"
+    yield Step("build", folder, command, parallel=True, only_if=is_project, condition=condition)
     yield Step("install", folder, (f"install the wheels into {context.prefix}",), install)
     # Those who cannot write to the store would compile at each import. Not every .py is valid.
     bytecode = 'python3 -m compileall -qq "$PREFIX"/lib/python3*/site-packages || :'

@@ -2,14 +2,19 @@
 
 import functools
 import re
+import shlex
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
+from hpcstack.support.errors import HpcstackError
+
 if TYPE_CHECKING:
     from hpcstack.host.profile import Profile
+
+_PROFILE_FILE = "hpcstack.profile"
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -83,6 +88,7 @@ def _profile(ctx: click.Context, param: click.Parameter, path: Path | None) -> "
         return None
     from hpcstack.host.profile import read_profile
 
+    ctx.meta[_PROFILE_FILE] = path
     return read_profile(path)
 
 
@@ -103,6 +109,21 @@ def _with(options: Sequence[Callable[[F], F]], function: F) -> F:
     return function
 
 
+def _with_same_flags(command: str, flags: dict[str, Any]) -> str:
+    """A command that a hint offers was resolved with these flags, and may need them."""
+    from hpcstack.fetch.credentials import without_credentials
+
+    if not re.match("hpcstack (install|env install|env lock) ", command):
+        return command
+    profile = click.get_current_context().meta.get(_PROFILE_FILE)
+    given = {"--profile": [profile] if profile else [], "--mirror": flags["mirrors"]}
+    given |= {"--cache": flags["caches"], "--trust": flags["trust"]}
+    words = [
+        w for key in given for each in given[key] for w in (key, without_credentials(str(each)))
+    ]
+    return f"{command} {shlex.join(words + ['--offline'] * flags['offline'])}".rstrip()
+
+
 def source_options(function: Callable[..., None]) -> Callable[..., None]:
     """The command gets `profile`, and the other flags as the last layer of `settings`."""
 
@@ -116,7 +137,11 @@ def source_options(function: Callable[..., None]) -> Callable[..., None]:
             flags[key] = tuple(e if "://" in e else str(absolute(e)) for e in given.pop(key))
         flags["trust"] = tuple(map(absolute, given.pop("trust")))
         settings = Settings.load().with_flags(**{k: value for k, value in flags.items() if value})
-        function(settings=settings, **given)
+        try:
+            function(settings=settings, **given)
+        except HpcstackError as error:
+            error.commands = [_with_same_flags(each, flags) for each in error.commands]
+            raise
 
     repeated = functools.partial(click.option, multiple=True)
     options = [

@@ -78,15 +78,17 @@ def command_lines(plan: Plan, settings: Settings) -> Iterator[str]:
         stage = Stage(next(stage_candidates(settings)) / node.slug)
         context, folder = BuildContext(layout, plan.graph, node, stage), None
         yield f"\n# {node}"
-        yield from (f"# fetch {public(each.address)}" for each in node.artifacts())
-        for change in context.own_changes(jobs):
+        for each in node.artifacts():
+            yield f"# fetch {public(each.address)}" + (each.commit and f" at {each.commit}")
+        inherited = (c for each in context.visible for c in layout.recipe_env(plan.graph, each))
+        for change in (*inherited, *context.own_changes(jobs)):
             before = {"append": f'"${change.name}":'}.get(change.action, "")
             after = {"prepend": f':"${change.name}"'}.get(change.action, "")
             yield f"export {change.name}={before}{shlex.quote(change.value)}{after}"
         for step in steps_for(context, jobs):
             if step.folder != folder:
                 yield f"cd {shlex.quote(str(folder := step.folder))}"
-            yield str(step)
+            yield f"{step}{step.condition and f'  # {step.condition}'}"
         for check in node.checks:
             yield f"# check: {check.label}" + (f" (needs {check.needs})" if check.needs else "")
             yield from [shlex.join(["sh", "-ec", check.run])] if check.run else []

@@ -40,11 +40,14 @@ class Installation:
         graphs = [each.graph for each in self._lines.values()]
         for text in surprises(self.environment, graphs, self.site):
             self.options.reporter.note(text)
-        if broken := [text for graph in graphs for text in broken_externals(graph, self.site)]:
-            raise HpcstackError(
-                broken[0],
-                hint="bring it back, or declare where it is now and lock with --update NAME",
-            )
+        broken = (text for graph in graphs for text in broken_externals(graph, self.site))
+        for text in dict.fromkeys(broken):
+            if not self.options.dry_run:
+                raise HpcstackError(
+                    text,
+                    hint="bring it back, or declare where it is now and lock with --update NAME",
+                )
+            self.options.reporter.note(text)
         requests = [self.locker.request(line) for line in self._lines]
         try:
             return install_graph(

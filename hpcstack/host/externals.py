@@ -46,7 +46,8 @@ def external_node(declared: DeclaredExternal, recipe: Recipe) -> Node:
     version = str(declared.spec.versions.ranges[0].low)
     external = External(str(prefix), declared.modules, env)
     problem = what_is_wrong(prefix, recipe)
-    if problem:
+    # With no recipe there is nothing to read from the folder, so only installing needs it.
+    if problem and (recipe.releases or prefix.exists()):
         raise declared.place.error(
             f"the external {declared.spec} is not usable: {problem}",
             "its prefix is the folder that holds its bin, lib and include",

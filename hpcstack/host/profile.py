@@ -15,7 +15,7 @@ from hpcstack.host.system import output_of
 from hpcstack.host.targets import family, this_cpu
 from hpcstack.spec.variants import VariantValue, as_words, in_order
 from hpcstack.spec.version import Version, VersionSet
-from hpcstack.support.errors import HpcstackError
+from hpcstack.support.errors import FileFormatError, HpcstackError
 from hpcstack.support.files import read_text
 from hpcstack.support.records import Value, decode_record
 
@@ -53,6 +53,12 @@ class Profile(Value, frozen=True, omit_defaults=False, forbid_unknown_fields=Tru
         return all(text and Version(text) in ranges[key] for key, text in versions.items())
 
     @property
+    def has_older_glibc(self) -> bool:
+        """Than this node's, where both are known."""
+        ours = glibc_version()
+        return bool(ours and self.glibc) and Version(self.glibc) < Version(ours)
+
+    @property
     def features(self) -> frozenset[str]:
         """What a variant's default may follow, and what a check may need."""
         has = {"gpu": self.gpus, "infiniband": self.infiniband, "gdrdrv": self.gdrdrv}
@@ -76,7 +82,11 @@ def this_profile() -> Profile:
 
 
 def read_profile(path: Path) -> Profile:
-    profile = decode_record(read_text(path), Profile, FORMAT, path)
+    try:
+        profile = decode_record(read_text(path), Profile, FORMAT, path)
+    except FileFormatError as error:
+        error.hint = error.hint or "take it again on that node: srun hpcstack profile >FILE"
+        raise
     if family(profile.cpu) != family(this_cpu()):
         raise HpcstackError(
             f"{path} is of a node with an {family(profile.cpu)} CPU, "

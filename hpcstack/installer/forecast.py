@@ -12,7 +12,6 @@ from hpcstack.installer.world import Site
 from hpcstack.spec.graph import Graph
 from hpcstack.spec.node import LOADED, Node
 from hpcstack.spec.variants import GPU_ARCH, as_words
-from hpcstack.spec.version import Version
 from hpcstack.support.errors import HpcstackError
 
 
@@ -87,7 +86,7 @@ def _older_glibc(nodes: Iterable[Node], site: Site) -> Iterator[Observation]:
     """What is compiled here may use anything that this node's glibc has."""
     ours, theirs = this_profile().glibc, site.host.profile.glibc
     compiled = [node.name for node in nodes if node.edges(frozenset({"compiler"}))]
-    if compiled and ours and theirs and Version(theirs) < Version(ours):
+    if compiled and site.host.profile.has_older_glibc:
         text = f"{', '.join(compiled)}: built with glibc {ours}, for a node with only {theirs}"
         yield Observation("run", "problem", text, "install on a node with that node's system")
 

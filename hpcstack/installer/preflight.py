@@ -4,6 +4,7 @@ import os
 
 from hpcstack.build.stage import shortage
 from hpcstack.host.externals import what_is_wrong
+from hpcstack.host.platform import glibc_version
 from hpcstack.installer.plan import Plan
 from hpcstack.installer.reporter import Reporter
 from hpcstack.installer.world import Site
@@ -18,6 +19,7 @@ _MIN_STORE_BYTES = 64 << 20
 def check_before_building(plan: Plan, site: Site, reporter: Reporter) -> None:
     layout, building = site.store.layout, plan.nodes("build", "unpack")
     _refuse_impossible_moves(plan, layout)
+    _refuse_older_glibc(plan, site)
     fussy = [node.name for node in building if not node.facts.allows_spaces]
     if fussy and any(sign in str(layout.root) for sign in " '\"`$&;|<>()*?\\#"):
         raise HpcstackError(
@@ -51,6 +53,17 @@ def check_before_building(plan: Plan, site: Site, reporter: Reporter) -> None:
             details=[f"{node.name}: {node.facts.accept_license}" for node in refused],
             hint="read it, then run the command again after:",
             commands=[f"export HPCSTACK_ACCEPT_LICENSES={names}"],
+        )
+
+
+def _refuse_older_glibc(plan: Plan, site: Site) -> None:
+    """What is compiled here may use anything that this node's glibc has."""
+    compiled = [node for node in plan.nodes("build") if node.source and not node.source.binary]
+    if compiled and site.host.profile.has_older_glibc:
+        raise HpcstackError(
+            f"{compiled[0].label} would be built with glibc {glibc_version()}, "
+            f"and the profile's node has only {site.host.profile.glibc}",
+            hint="install on a node with that node's system",
         )
 
 

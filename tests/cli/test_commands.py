@@ -1,3 +1,4 @@
+import json
 from pathlib import Path
 
 import click
@@ -149,3 +150,13 @@ def test_test_verify_and_gc(toys, cli):
     shown = cli("gc")
     assert "dep@1.0" in shown.out and "'hpcstack gc -y' would free" in shown.err
     assert cli("gc", "-y").out == shown.out and cli("find").out == ""
+
+
+def test_a_profile_of_an_older_system_is_refused_and_hints_keep_the_flags(toys):
+    toys.recipe("app", ["1.0", "2.0"], conflicts=[{"when": "@2", "reason": "it is broken"}])
+    profile = toys.run("profile").json | {"glibc": "2.5"}
+    (toys.folder / "old node.json").write_text(json.dumps(profile))
+    flags = "--profile", "old node.json", "--offline"
+    assert "node has only 2.5" in toys.fails("install", "app", *flags)
+    offered = toys.fails("install", "app@2.0", *flags).splitlines()[-1]
+    assert offered.endswith("app@1.0 --profile 'old node.json' --offline")

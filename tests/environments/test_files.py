@@ -128,3 +128,16 @@ def test_env_test_runs_each_line_and_defers_what_needs_gpus(toys):
     result = toys.run("env", "test", path, status=1)
     assert "2 passed, 1 failed, 1 not run" in result.err and "failed   old: is-new" in result.out
     assert (toys.folder / "data/seen").read_text().split() == ["1.0", "2.0"]
+
+
+@pytest.mark.parametrize("name", ["dgx", "dgx-dlrm", "hugectr", "moe", "nccl-matrix"])
+def test_a_shipped_environment_locks_and_prints_its_commands(toys, name):
+    toys.run("env", "lock", name)
+    assert "\n# check: " in toys.run("env", "install", name, "--frozen", "--dry-run", "-v").out
+
+
+def test_an_external_without_a_recipe_must_exist_only_to_install(toys):
+    toys.recipe("app", depends=[{"on": "theirs", "external": True}])
+    path = manifest(toys, specs=["app"], externals={"x": {"spec": "theirs@1", "prefix": "absent"}})
+    assert "absent" in toys.run("env", "install", path, "--dry-run").err
+    assert "absent" in toys.fails("env", "install", path) and toys.installed() == []
