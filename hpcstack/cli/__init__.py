@@ -19,4 +19,7 @@ def main() -> None:
             return
     from hpcstack.cli.app import run
 
-    sys.exit(run(sys.argv[1:]))
+    status = run(sys.argv[1:])
+    # Or Python would search all that was imported for garbage, several times, on its way out.
+    gc.freeze()
+    sys.exit(status)

@@ -1,7 +1,9 @@
 """The host as the resolver sees it. Each probe runs at most once, and only when asked for."""
 
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
+from threading import Thread
 
 from hpcstack.host.compilers import FAMILIES, family_name, find_compilers
 from hpcstack.host.detect import find_copies
@@ -26,6 +28,7 @@ class Host:
         self.platform = this_platform()
         self._declared: dict[str, list[Node]] = {}
         self._found: dict[str, list[Node]] = {}
+        self._searches: dict[str, Thread] = {}
         # By hash. A broken declaration is an error only in a graph that uses it.
         self.declarations: dict[str, DeclaredExternal] = {}
         self.broken: dict[str, HpcstackError] = {}
@@ -81,7 +84,23 @@ class Host:
         self.declarations[node.hash] = declared
         return node
 
+    def look_for(self, recipe: Recipe) -> None:
+        """Starts on what `found` will be asked, as a program can be slow to tell its version."""
+
+        def search() -> None:
+            # `found` then meets the error again, where it can be shown.
+            with suppress(Exception):
+                self._found[recipe.name] = find_copies(recipe, path, self._settings.root)
+
+        runs_a_program = recipe.detect and not recipe.detect.version_file
+        if runs_a_program and recipe.name not in self._searches:
+            path = self.path
+            self._searches[recipe.name] = Thread(target=search, daemon=True)
+            self._searches[recipe.name].start()
+
     def found(self, recipe: Recipe) -> list[Node]:
+        if recipe.name in self._searches:
+            self._searches[recipe.name].join()
         if recipe.name not in self._found:
             self._found[recipe.name] = find_copies(recipe, self.path, self._settings.root)
         return self._found[recipe.name]

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Generic, TypeVar
 
+from msgspec import Struct
+
 from hpcstack.spec.node import EdgeType, Facts
 from hpcstack.spec.source import Artifact, Patch
 from hpcstack.spec.spec import ALWAYS, Spec
@@ -16,8 +18,7 @@ from hpcstack.support.document import Place
 T = TypeVar("T")
 
 
-@dataclass(frozen=True)
-class Guarded(Generic[T]):
+class Guarded(Struct, Generic[T], frozen=True):
     """Items that count when a condition holds, and others that count when it does not."""
 
     when: Spec
@@ -25,8 +26,7 @@ class Guarded(Generic[T]):
     otherwise: tuple[T, ...] = ()
 
 
-@dataclass(frozen=True, slots=True)
-class Dependency:
+class Dependency(Struct, frozen=True):
     """`place` is None where a build system implies it. `host_will_do` admits the host's copy."""
 
     spec: Spec
@@ -38,8 +38,7 @@ class Dependency:
     external: bool = False
 
 
-@dataclass(frozen=True, slots=True)
-class SourceOption:
+class SourceOption(Struct, frozen=True):
     """One way to get a version."""
 
     main: Artifact
@@ -61,8 +60,7 @@ class SourceOption:
         ]
 
 
-@dataclass(frozen=True, slots=True)
-class Release:
+class Release(Struct, frozen=True):
     version: Version
     sources: tuple[SourceOption, ...]
     preferred: bool = False
@@ -71,8 +69,7 @@ class Release:
         return any(source.proven for source in self.sources if source.binary == binary)
 
 
-@dataclass(frozen=True, slots=True)
-class Variant:
+class Variant(Struct, frozen=True):
     """With no `values`, a variant that is not a switch takes any.
 
     Where the host has the feature `default_needs`, `default_then` replaces the default.
@@ -100,8 +97,7 @@ class Variant:
         return self.default_then if self.default_needs in features else self.default
 
 
-@dataclass(frozen=True, slots=True)
-class Conflict:
+class Conflict(Struct, frozen=True):
     """Forbids `when`, if the other parts that are given hold as well.
 
     `building` is a condition on a package that is compiled with this one as a build dependency.
@@ -112,12 +108,11 @@ class Conflict:
     reason: str
     place: Place
     building: Spec | None = None
-    host: Mapping[str, VersionSet] = field(default_factory=dict)
+    host: Mapping[str, VersionSet] = {}
     compiler_lacks: str = ""
 
 
-@dataclass(frozen=True, slots=True)
-class Provision:
+class Provision(Struct, frozen=True):
     """A virtual that a package provides. Its versions are those of the interface."""
 
     virtual: str
@@ -129,8 +124,7 @@ class Provision:
         return self.virtual == spec.name and (self.version is None or self.version in spec.versions)
 
 
-@dataclass(frozen=True, slots=True)
-class PatchRule:
+class PatchRule(Struct, frozen=True):
     """With `donor`, the patch is the file at `patch.path` in that package's source."""
 
     patch: Patch
@@ -140,8 +134,7 @@ class PatchRule:
     folder: Path | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class BuildRule:
+class BuildRule(Struct, frozen=True):
     """`plain` has all that takes no condition."""
 
     plain: Build

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, replace
 
+from msgspec.structs import replace as amended
+
 from hpcstack.recipes.model import Guarded, PatchRule, Recipe, Release, SourceOption
 from hpcstack.spec.source import Artifact
 from hpcstack.spec.spec import ALWAYS
@@ -44,12 +46,12 @@ def overridden(recipe: Recipe, override: Override) -> Recipe:
     if override.patches or override.args or override.prepare:
         # A prebuilt stand-in would silently be without the user's changes.
         releases = tuple(
-            replace(each, sources=tuple(s for s in each.sources if s.binary == binary))
+            amended(each, sources=tuple(s for s in each.sources if s.binary == binary))
             for each in releases
         )
     prepare = (Guarded(ALWAYS, (override.prepare,)),) if override.prepare else ()
     builds = tuple(
-        replace(
+        amended(
             b, args=b.args + override.args, prepare=prepare + b.prepare, env=b.env + override.env
         )
         for b in recipe.builds

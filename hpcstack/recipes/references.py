@@ -1,7 +1,6 @@
 """Checks that a recipe's conditions and placeholders name things that exist."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 from hpcstack.recipes.model import Recipe
 from hpcstack.recipes.variants import in_own_terms
@@ -38,7 +37,8 @@ def _entries(value: object) -> Iterator[Entry]:
         yield value
         value = tuple(value.values())
     for item in value if isinstance(value, tuple) else ():
-        yield from _entries(item)
+        if isinstance(item, (Entry, tuple)):
+            yield from _entries(item)
 
 
 def _texts(value: object, place: Place) -> Iterator[tuple[Place, str]]:
@@ -56,7 +56,7 @@ def _condition(when: Spec, place: Place, recipe: Recipe) -> Spec:
     if any(part.hash or part.git or part.flags for part in when.walk()):
         raise place.error("a condition cannot hold a hash, a git ref or compiler flags")
     try:
-        return replace(when, variants=in_own_terms(when, recipe).variants)
+        return in_own_terms(when, recipe)
     except HpcstackError as error:
         raise place.error(error.message, error.hint) from error
 

@@ -50,11 +50,10 @@ class Repository:
         """The recipes that may have aliases or provide something, spelled as names are."""
         texts = {}
         for name, path in self._paths.items():
-            if os.access(path, os.R_OK):
-                with open(path, "rb") as file:
-                    text = file.read(MAX_TEXT_BYTES).lower().replace(b"_", b"-")
+            with contextlib.suppress(PermissionError), open(path, "rb", buffering=0) as file:
+                text = file.read(min(os.fstat(file.fileno()).st_size, MAX_TEXT_BYTES)).lower()
                 if b"aliases" in text or b"provides" in text:
-                    texts[name] = text
+                    texts[name] = text.replace(b"_", b"-")
         return texts
 
     def names(self) -> list[str]:
@@ -130,12 +129,13 @@ class Repository:
 
     def canonical(self, spec: Spec) -> Spec:
         """`spec` with recipes' own names for packages and variants. Unknown ones are errors."""
-        dependencies = tuple(map(self.canonical, spec.dependencies))
-        spec = replace(spec, dependencies=dependencies)
+        if spec.dependencies:
+            spec = replace(spec, dependencies=tuple(map(self.canonical, spec.dependencies)))
         recipe = self.find(spec.name) if spec.name else None
         if recipe is None:
             if spec.name and not self.providers(spec.name):
                 raise self.unknown(spec.name)
             return spec
         # Only its declaration knows the variants of a package without a recipe.
-        return replace(in_own_terms(spec, recipe) if recipe.place else spec, name=recipe.name)
+        spec = in_own_terms(spec, recipe) if recipe.place else spec
+        return spec if spec.name == recipe.name else replace(spec, name=recipe.name)

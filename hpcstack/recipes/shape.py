@@ -43,6 +43,9 @@ def _glob(text: str) -> str:
 
 
 def _regex(text: str) -> str:
+    # Compiling is slow, and without these characters no pattern can be wrong.
+    if set(text).isdisjoint("\\()[{*+?"):
+        return text
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("error")

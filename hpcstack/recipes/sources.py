@@ -1,10 +1,9 @@
 """Reads a recipe's versions and their sources."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 from typing import Any
 
-from msgspec.structs import replace as amended
+from msgspec.structs import replace
 
 from hpcstack.recipes.model import Dependency, Guarded, Release, SourceOption
 from hpcstack.spec.node import EdgeType
@@ -119,7 +118,7 @@ def _options(entry: Entry, version: str, recipe: Entry, binary: bool) -> Iterato
         unchanged = not (other.prepare or other.depends or other.resources or "when" in fallback)
         if unchanged and other.main.identity == source.main.identity:
             # The same bytes are the same source, at one more address.
-            main = amended(source.main, addresses=source.main.addresses + other.main.addresses)
+            main = replace(source.main, addresses=source.main.addresses + other.main.addresses)
             source = replace(source, main=main, proven=source.proven or other.proven)
         else:
             stand_ins.append(replace(other, stand_in=True))

@@ -80,7 +80,8 @@ def in_own_terms(spec: Spec, recipe: Recipe, *, lenient: bool = False) -> Spec:
         for request in requests:
             if found.setdefault(request.name, request) != request:
                 raise HpcstackError(f"{request} contradicts {found[request.name]} in '{spec}'")
-    return replace(spec, variants=tuple(found.values()))
+    variants = tuple(found.values())
+    return spec if variants == spec.variants else replace(spec, variants=variants)
 
 
 def _respelled(request: VariantRequest, recipe: Recipe) -> list[VariantRequest]:

@@ -1,8 +1,8 @@
 """Turns the solver's choices into hashed nodes, by today's recipes."""
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from hpcstack.host.compilers import promised_programs
@@ -18,8 +18,7 @@ from hpcstack.spec.spec import ALWAYS, Spec
 from hpcstack.support.errors import HpcstackError
 
 
-@dataclass(frozen=True)
-class Evaluator:
+class Evaluator(Struct, frozen=True):
     """Evaluates recipes for nodes whose dependencies are in `graph` already."""
 
     world: World

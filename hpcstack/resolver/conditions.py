@@ -17,6 +17,7 @@ class Conditions:
     def __init__(self, problem: Problem, program: Program) -> None:
         self.problem, self.program = problem, program
         self._known: dict[tuple[str, Spec], str | None] = {}
+        self._groups: dict[tuple[str, tuple[int, ...]], int] = {}
         self._count = 0
         # The values that anyone names, which are all that a variant with no list can take.
         self.named_values: dict[str, set[str]] = {}
@@ -35,13 +36,13 @@ class Conditions:
         """That the package is in the graph and meets `spec`, whose name is ignored."""
         key = package.name, spec
         if key not in self._known:
-            body: list[str | None] = [atom("node", package.name)]
-            body += [self._version(package, spec.versions)] if spec.versions else []
+            body = [self._version(package, spec.versions)] if spec.versions else []
             body += [self._variant(package, each) for each in spec.variants]
             body += [self._compiler(package, spec.compiler)] if spec.compiler else []
             body += [self._target(package, spec.target)] if spec.target else []
             body += [self.below(package, part) for part in spec.dependencies]
-            self._known[key] = self.any_of([body])
+            # Each of these holds only of a package that is in the graph.
+            self._known[key] = self.any_of([body or [atom("node", package.name)]])
         return self._known[key]
 
     def as_named(self, package: Package, spec: Spec) -> str | None:
@@ -74,7 +75,20 @@ class Conditions:
 
     def _version(self, package: Package, versions: VersionSet) -> str | None:
         fitting = (i for i, offer in enumerate(package.offers) if offer.version in versions)
-        return self.any_of([atom("pick", package.name, index)] for index in fitting)
+        return self.picks(package, tuple(fitting))
+
+    def picks(self, package: Package, offers: tuple[int, ...]) -> str | None:
+        """That the package takes one of these offers."""
+        if len(offers) <= 1:
+            return atom("pick", package.name, *offers) if offers else None
+        if len(offers) == len(package.offers):
+            return atom("node", package.name)
+        key = package.name, offers
+        if key not in self._groups:
+            self._groups[key] = len(self._groups)
+            for index in offers:
+                self.program.fact("in_group", package.name, index, self._groups[key])
+        return atom("picks_from", self._groups[key])
 
     def _variant(self, package: Package, request: VariantRequest) -> str | None:
         fixed = (offer.fixed for offer in package.offers if offer.fixed)

@@ -86,19 +86,19 @@ class PreferenceEncoder:
         return self.conditions.of(package, spec)
 
     def _offers(self, package: Package) -> None:
-        installed, cached = (atom("reused", package.name, at) for at in ("store", "cache"))
         # What all offers have in common decides nothing, and only slows the solver.
         is_choice = len({(offer.tier, offer.is_second_rate) for offer in package.offers}) > 1
         for index, offer in enumerate(package.offers):
-            pick = atom("pick", package.name, index)
-            if package.installed:
-                self._cost(_TIER, offer.tier_if_installed, pick, installed)
-            if package.cached:
-                self._cost(_TIER, offer.tier_if_cached, pick, cached, no(installed))
-            if package.lenders or is_choice:
-                self._cost(_TIER, offer.tier, pick, no(installed), no(cached))
-            self._cost(_VERSION, offer.version_rank, pick)
-            self._cost(_SOURCE, offer.source_rank, pick)
+            for kind, level, weight in (
+                ("installed_cost", _TIER, offer.tier_if_installed if package.installed else 0),
+                ("cached_cost", _TIER, offer.tier_if_cached if package.cached else 0),
+                ("new_cost", _TIER, offer.tier if package.lenders or is_choice else 0),
+                ("offer_cost", _VERSION, offer.version_rank),
+                ("offer_cost", _SOURCE, offer.source_rank),
+            ):
+                if weight:
+                    self._costs.add(cost := (self._base + level, int(weight)))
+                    self.program.fact(kind, package.name, index, *cost)
 
     def _toolchain(self, package: Package) -> None:
         compilers = [compiler.hash for compiler in self.problem.compilers]
@@ -171,7 +171,7 @@ class PreferenceEncoder:
     def _hold(self, package: Package, held: Held) -> None:
         name, node = package.name, held.node
         present, built = atom("node", name), atom("built", name)
-        same = self.conditions.any_of([atom("pick", name, i)] for i in _offers_like(package, node))
+        same = self.conditions.picks(package, tuple(_offers_like(package, node)))
         if same:
             self._cost(_WISHES, 1, present, no(same))
         for variant in sorted(held.variants):

@@ -64,17 +64,14 @@ class RecipeEncoder:
             if offer.option is None:
                 continue
             program.fact("source", name, index)
-            pick = atom("pick", name, index)
             if BINARY in package.recipe.variants:
-                # No rule guards this, or a refusal would list every version that has a binary.
-                wrong = str(not offer.option.binary).lower()
-                program.forbid(pick, atom("value", name, BINARY, wrong))
+                program.fact("is_binary", name, index, *as_words(offer.option.binary))
             if offer.option.when == ALWAYS:
                 continue
             if offer.version not in guards:
                 guards[offer.version] = program.rule(Rule("sources", name, offer.version))
             fits = self.conditions.of(package, offer.option.when)
-            program.forbid(atom("on", guards[offer.version]), pick, no(fits))
+            program.forbid(atom("on", guards[offer.version]), atom("pick", name, index), no(fits))
 
     def _variants(self, package: Package) -> None:
         program, name = self.program, package.name
@@ -112,7 +109,8 @@ class RecipeEncoder:
         for other in self.problem.candidates(need.name):
             chosen = atom("is", need.name, other.name)
             met = self.conditions.as_named(other, dependency.spec)
-            program.forbid(on, applies, chosen, no(met))
+            if dependency.spec != Spec(other.name):
+                program.forbid(on, applies, chosen, no(met))
             for variant in dependency.spec.variants:
                 program.derive(atom("stated", other.name, variant.name), applies, chosen)
             if "build" in dependency.types:

@@ -1,6 +1,6 @@
 """What the request demands, and the defaults that it sets for the nodes below."""
 
-from dataclasses import dataclass, field
+from msgspec import Struct
 
 from hpcstack.recipes.variants import in_own_terms
 from hpcstack.resolver.conditions import Conditions
@@ -12,15 +12,14 @@ from hpcstack.spec.spec import Spec
 from hpcstack.spec.variants import BINARY, GPU_ARCH, VariantRequest, as_words
 
 
-@dataclass
-class Wishes:
+class Wishes(Struct):
     """What the preferences need to know of a request."""
 
     # Compilers and targets, each with the rule whose nodes inherit it.
-    inherited: list[tuple[int, Piece]] = field(default_factory=list)
+    inherited: list[tuple[int, Piece]] = []
     # By package: the variants that a spec sets, and the request's defaults that it can take.
-    stated: dict[str, set[str]] = field(default_factory=dict)
-    defaults: dict[str, list[VariantRequest]] = field(default_factory=dict)
+    stated: dict[str, set[str]] = {}
+    defaults: dict[str, list[VariantRequest]] = {}
 
 
 class RequestEncoder:

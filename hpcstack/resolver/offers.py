@@ -1,8 +1,9 @@
 """The ways in which one package can be had, and how much each is liked."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from enum import IntEnum
+
+from msgspec import Struct
 
 from hpcstack.recipes.model import Recipe, SourceOption
 from hpcstack.resolver.request import World
@@ -27,8 +28,7 @@ class Tier(IntEnum):
     BINARY_OUT_OF_REACH = 10
 
 
-@dataclass(frozen=True, slots=True)
-class Offer:
+class Offer(Struct, frozen=True):
     """A source to build from, or a `fixed` node: an external, or one asked for by its hash."""
 
     version: Version

@@ -1,15 +1,16 @@
 """A request taken apart into the smallest things that it asks."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Literal
+
+from msgspec import Struct
 
 from hpcstack.spec.spec import Spec
 from hpcstack.spec.version import VersionSet
 
 
-@dataclass(frozen=True, slots=True)
-class Piece:
+class Piece(Struct, frozen=True):
     """One demand of part `part` (0 is the root itself) of spec `root`. `spec` holds only it."""
 
     root: int

@@ -1,7 +1,9 @@
 """Gathers all that a request's roots can reach: packages, their offers, and their builds."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from hpcstack.host.targets import family, runs_on
 from hpcstack.recipes.implied import dependencies_of
@@ -18,8 +20,7 @@ from hpcstack.support.errors import HpcstackError
 _COMPILER: frozenset[EdgeType] = frozenset({"compiler"})
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Need:
+class Need(Struct, frozen=True, eq=False):
     """A dependency of `package`: of any source of it, or only of one `offer`.
 
     `flaw` says why it can never be met, which matters only if it applies.
@@ -39,14 +40,13 @@ class Need:
         return self.package, self.dependency.spec
 
 
-@dataclass(slots=True)
-class Package:
+class Package(Struct):
     recipe: Recipe
     offers: list[Offer]
-    needs: list[Need] = field(default_factory=list)
-    flags: dict[str, str] = field(default_factory=dict)
-    installed: list[Node] = field(default_factory=list)
-    cached: list[Node] = field(default_factory=list)
+    needs: list[Need] = []
+    flags: dict[str, str] = {}
+    installed: list[Node] = []
+    cached: list[Node] = []
 
     @property
     def name(self) -> str:
@@ -76,9 +76,12 @@ class Problem:
                     hint="a package appears only once in a graph: leave one hash out",
                 )
         self._children: dict[str, list[str]] = {}
+        self._sought: list[str] = []
         roots = list(dict.fromkeys(spec.name for spec in request.specs))
         self.may_cycle = False
         self.order = self._parents_first(roots, dependencies_first(roots, self._visit)[::-1])
+        for package in (self.packages[name] for name in self._sought):
+            package.offers += fixed_offers(world.host.found(package.recipe), Tier.ON_HOST)
         for part in self.parts():
             self._take_flags(part)
         self.targets = list(dict.fromkeys(filter(None, self._targets())))
@@ -127,7 +130,8 @@ class Problem:
                 [self._need(name, d, index) for d in offer.option.depends] if offer.option else []
             )
         if self.request.use_host_tools and not override:
-            offers += fixed_offers(host.found(recipe), Tier.ON_HOST)
+            host.look_for(recipe)
+            self._sought.append(name)
         return Package(recipe, offers, needs, dict(override.flags) if override else {})
 
     def _need(self, name: str, dependency: Dependency, offer: int | None = None) -> Need:

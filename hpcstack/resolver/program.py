@@ -1,8 +1,9 @@
 """The text of a logic program, and the constraints in it that a refusal can name."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from typing import Literal
+
+from msgspec import Struct
 
 from hpcstack.recipes.model import Conflict, Variant
 from hpcstack.resolver.pieces import Piece
@@ -24,8 +25,7 @@ RuleKind = Literal[
 ]
 
 
-@dataclass(frozen=True, slots=True)
-class Rule:
+class Rule(Struct, frozen=True):
     kind: RuleKind
     name: str
     subject: Piece | Need | Conflict | Variant | Version | str | tuple[str, ...] = ""
@@ -39,11 +39,8 @@ def compilers_in_conflict(rules: Iterable[Rule]) -> list[Spec]:
 
 def atom(predicate: str, *terms: str | int) -> str:
     """Names and variant values hold no quotes, as their parsers see to."""
-    return f"{predicate}({','.join(str(t) if isinstance(t, int) else _quoted(t) for t in terms)})"
-
-
-def _quoted(text: str) -> str:
-    return f'"{text}"'
+    written = [f'"{term}"' if isinstance(term, str) else str(term) for term in terms]
+    return f"{predicate}({','.join(written)})"
 
 
 class Program:

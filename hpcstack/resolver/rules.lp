@@ -23,6 +23,9 @@ below(P, Q) :- edge(P, D), below(D, Q).
 % ---- Each node takes one offer
 1 { pick(P, O) : offer(P, O) } 1 :- node(P).
 built(P) :- pick(P, O), source(P, O).
+picks_from(G) :- pick(P, O), in_group(P, O, G).
+% No rule guards this, or a refusal would list every version that has a binary.
+:- pick(P, O), is_binary(P, O, X), value(P, "binary", Y), X != Y.
 % By the variant, not by the offer, or each version's list of sources would enter a refusal.
 compiled(P) :- built(P), not value(P, "binary", "true").
 
@@ -58,7 +61,15 @@ differs(H) :- lent(H, P), lent_dependency(H, D, G), loads(P, D), not same(G).
 differs(H) :- lent_provider(H, N, D), wanted(N), not is(N, D).
 reused(P, S) :- lent(H, P), same(H), kept_in(H, S).
 
+% ---- Costs, each a weight W at a level L. The encoders add those that no offer has.
+cost(L, W, P) :- pick(P, O), offer_cost(P, O, L, W).
+cost(L, W, P) :- pick(P, O), new_cost(P, O, L, W), not reused(P, _).
+cost(L, W, P) :- pick(P, O), cached_cost(P, O, L, W), reused(P, "cache"), not reused(P, "store").
+cost(L, W, P) :- pick(P, O), installed_cost(P, O, L, W), reused(P, "store").
+
 #minimize { W@L, T : cost(L, W, T) }.
+% This only steers the search. Without it clingo finds a model for each level: quadratic time.
+#heuristic cost(L, W, T) : dearness(L, W, N). [N, false]
 
 #show pick/2.
 #show has/2.

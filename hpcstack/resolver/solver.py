@@ -1,12 +1,12 @@
 """Runs clingo: for the best choices, or for the fewest rules that cannot hold together."""
 
 from bisect import bisect_left
-from collections.abc import Collection
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable
 from pathlib import Path
-from typing import get_args
+from typing import Any, get_args
 
 import clingo
+from msgspec import Struct
 
 from hpcstack.resolver.conditions import Conditions
 from hpcstack.resolver.encode_preferences import PreferenceEncoder
@@ -18,26 +18,28 @@ from hpcstack.spec.spec import Spec
 from hpcstack.spec.variants import GPU_ARCH
 
 _RULES = Path(__file__).with_name("rules.lp").read_text()
-_NO_CYCLES = "#edge (P, D) : edge(P, D). :- edge(P, P)."
-_OPTIMISE = ["--opt-strategy=usc", "--opt-usc-shrink=min", "--heuristic=Domain"]
-# This only steers the search. Without it clingo finds a model for each level: quadratic time.
-_CHEAPEST_FIRST = "#heuristic cost(L, W, T) : dearness(L, W, N). [N, false]"
+_OPTIONS = ["--warn=none", "--opt-strategy=usc", "--opt-usc-shrink=min", "--heuristic=Domain"]
+_NO_CYCLES = "#edge (P, D) : edge(P, D), acyclic. :- edge(P, P), acyclic."
 # With no other architecture to take, a refusal would not need the rule that set this one.
-_ANOTHER_ARCH = f'domain(P, "{GPU_ARCH}", "another") :- multi(P, "{GPU_ARCH}").'
+_ANOTHER_ARCH = f"""
+    domain(P, "{GPU_ARCH}", "another") :- multi(P, "{GPU_ARCH}").
+    :- value(_, "{GPU_ARCH}", "another"), not explaining.
+"""
 
 
-@dataclass
-class Choices:
+class Choices(Struct):
     """What the solver chose. All but `providers` are by package."""
 
-    offers: dict[str, int] = field(default_factory=dict)
-    variants: dict[str, dict[str, list[str]]] = field(default_factory=dict)
-    uses: dict[str, dict[str, str]] = field(default_factory=dict)
-    needs: dict[str, list[Need]] = field(default_factory=dict)
-    providers: dict[str, str] = field(default_factory=dict)
+    offers: dict[str, int] = {}
+    variants: dict[str, dict[str, list[str]]] = {}
+    uses: dict[str, dict[str, str]] = {}
+    needs: dict[str, list[Need]] = {}
+    providers: dict[str, str] = {}
 
 
 class Solver:
+    """Grounds once. Every question then assumes some of the switches."""
+
     def __init__(self, problem: Problem, apart: Collection[tuple[str, Spec]] = ()) -> None:
         self.problem = problem
         self.program = Program()
@@ -45,20 +47,35 @@ class Solver:
         RecipeEncoder(self.program, conditions, apart).encode()
         wishes = RequestEncoder(self.program, conditions).encode()
         PreferenceEncoder(self.program, conditions, wishes).encode()
-
-    def _grounded(self, options: list[str], more: str) -> clingo.Control:
-        control = clingo.Control(["--warn=none", *options])
-        control.add("base", [], "\n".join([_RULES, *self.program.lines, more]))
-        control.ground([("base", [])])
-        return control
+        switches = [f"on({index})" for index in range(len(self.program.rules))]
+        text = [_RULES, *self.program.lines, _ANOTHER_ARCH, _NO_CYCLES if problem.may_cycle else ""]
+        self._control = clingo.Control(_OPTIONS)
+        self._settings: Any = self._control.configuration.solve
+        with self._control.backend() as backend:
+            literals = [
+                backend.add_atom(clingo.parse_term(each))
+                for each in ("acyclic", "explaining", *switches)
+            ]
+            backend.add_rule(literals, choice=True)
+        self._acyclic, self._explaining, *self._on = literals
+        self._control.add("base", [], "\n".join(text))
+        self._control.ground([("base", [])])
 
     def best(self, *, allow_cycles: bool = False) -> Choices | None:
-        all_on = f"on(0..{len(self.program.rules)})."
-        acyclic = _NO_CYCLES if self.problem.may_cycle and not allow_cycles else ""
-        control = self._grounded(_OPTIMISE, all_on + acyclic + _CHEAPEST_FIRST)
+        acyclic = -self._acyclic if allow_cycles else self._acyclic
+        self._settings.opt_mode = "opt"
         answers: list[Collection[clingo.Symbol]] = []
-        control.solve(on_model=lambda model: answers.append(model.symbols(shown=True)))
+        self._control.solve(
+            [*self._on, acyclic, -self._explaining],
+            on_model=lambda model: answers.append(model.symbols(shown=True)),
+        )
         return self._choices(answers[-1]) if answers else None
+
+    def can_hold(self, rules: Iterable[int]) -> bool:
+        """Whether some graph meets these rules, given by their index."""
+        self._settings.opt_mode = "ignore"
+        assumptions = [self._explaining, -self._acyclic, *(self._on[index] for index in rules)]
+        return bool(self._control.solve(assumptions).satisfiable)
 
     def _choices(self, symbols: Collection[clingo.Symbol]) -> Choices:
         choices, applying = Choices(), []
@@ -84,18 +101,12 @@ class Solver:
     def clash(self) -> list[Rule]:
         """Rules that cannot all hold, but can without any one of them."""
         rules = self.program.rules
-        switches = f"{{ on(0..{len(rules)}) }}."
-        control = self._grounded(["--opt-mode=ignore"], switches + _ANOTHER_ARCH)
-        atoms = control.symbolic_atoms.by_signature("on", 1)
-        literal = {each.symbol.arguments[0].number: each.literal for each in atoms}
-
         kinds = get_args(RuleKind)
         rest = sorted(range(len(rules)), key=lambda index: kinds.index(rules[index].kind))
         needed: list[int] = []
 
         def holds_without(count: int) -> bool:
-            assumptions = [literal[index] for index in (*needed, *rest[count:])]
-            return bool(control.solve(assumptions).satisfiable)
+            return self.can_hold([*needed, *rest[count:]])
 
         # Drop as many leading rules as the clash can spare. The next one is then part of it.
         while rest:

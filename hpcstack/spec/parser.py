@@ -72,7 +72,9 @@ class _Parser:
             space = _SPACE.match(self.text, self.end)
             self.start = space.end() if space else self.end
             if self.start == len(self.text):
-                return [replace(own, dependencies=tuple(rest)) for own, *rest in self.specs]
+                return [
+                    replace(s, dependencies=tuple(rest)) if rest else s for s, *rest in self.specs
+                ]
             token = _TOKEN.match(self.text, self.start)
             if token is None:
                 character = self.text[self.start]

@@ -4,6 +4,8 @@ import shlex
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
+from msgspec import Struct
+
 from hpcstack.spec.variants import VariantRequest
 from hpcstack.spec.version import VersionSet
 
@@ -16,8 +18,7 @@ def package_name(text: str) -> str:
     return text.strip().lower().replace("_", "-")
 
 
-@dataclass(frozen=True, slots=True)
-class GitRef:
+class GitRef(Struct, frozen=True):
     """A branch, tag or commit, and the version that it counts as, if one is stated."""
 
     ref: str

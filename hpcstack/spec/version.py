@@ -4,6 +4,8 @@ import re
 from dataclasses import dataclass, field
 from functools import cache
 
+from msgspec import Struct
+
 VERSION_PATTERN = r"[A-Za-z0-9][A-Za-z0-9_.-]{0,99}"
 
 _PRERELEASE, _END, _LETTERS, _NUMBER, _BRANCH = range(5)
@@ -60,8 +62,7 @@ class Version:
         return ".".join(re.split(r"[._-]", self.text)[:count])
 
 
-@dataclass(frozen=True, slots=True)
-class VersionRange:
+class VersionRange(Struct, frozen=True):
     """Inclusive at both ends. The upper end covers what extends it, unless `exact`."""
 
     low: Version | None
@@ -71,8 +72,8 @@ class VersionRange:
     def __contains__(self, version: Version) -> bool:
         if self.exact:
             return version == self.low
-        return (self.low is None or version >= self.low) and (
-            self.high is None or version <= self.high or version.extends(self.high)
+        return (self.low is None or version.parts >= self.low.parts) and (
+            self.high is None or version.parts <= self.high.parts or version.extends(self.high)
         )
 
     def __str__(self) -> str:
@@ -81,8 +82,7 @@ class VersionRange:
         return f"{self.low or ''}:{self.high or ''}"
 
 
-@dataclass(frozen=True, slots=True)
-class VersionSet:
+class VersionSet(Struct, frozen=True):
     """A union of ranges. With none, it holds every version."""
 
     ranges: tuple[VersionRange, ...] = ()

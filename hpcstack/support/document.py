@@ -1,12 +1,12 @@
 """A TOML file that a user wrote, and places in it for errors to point at."""
 
 import re
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Protocol
 
 import tomli
+from msgspec import Struct
 
 from hpcstack.support.errors import FileFormatError
 from hpcstack.support.files import read_text
@@ -14,10 +14,9 @@ from hpcstack.support.toml_lines import KeyPath, key_lines
 
 # tomli takes quadratic time over the parts of one dotted key.
 MAX_NESTING = 32
-_LONG_KEY = re.compile(
+_LONG_KEY = (
     r"(?:^[ \t\[]*|[{,][ \t]*)"
-    rf"""(?:(?:[\w-]+|"[^"\n]*"|'[^'\n]*')[ \t]*\.[ \t]*){{{MAX_NESTING}}}""",
-    re.MULTILINE,
+    rf"""(?:(?:[\w-]+|"[^"\n]*"|'[^'\n]*')[ \t]*\.[ \t]*){{{MAX_NESTING}}}"""
 )
 
 
@@ -50,7 +49,8 @@ class Document:
             f"{self.path} is nested deeper than the limit of {MAX_NESTING} levels",
             hint="check that this is the file you meant",
         )
-        if _LONG_KEY.search(self.text):
+        dotted = (line for line in self.text.split("\n") if line.count(".") >= MAX_NESTING)
+        if any(re.search(_LONG_KEY, line) for line in dotted):
             raise too_deep
         try:
             return tomli.loads(self.text)
@@ -70,8 +70,7 @@ class Document:
         return key_lines(self.text + "\n")
 
 
-@dataclass(frozen=True, slots=True)
-class Place:
+class Place(Struct, frozen=True):
     """A key or an item in a document. Its line is looked up only when it is shown."""
 
     document: Document

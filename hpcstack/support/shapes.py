@@ -188,10 +188,11 @@ class Named(Shape):
     def _convert(self, value: dict[str, Any], place: Place) -> Entry:
         entry = Entry(place)
         for written, item in value.items():
-            key, shape = self._field(written, place / written)
+            at = place / written
+            key, shape = self._field(written, at)
             if key in entry:
-                raise (place / written).error(f"'{key}' is given twice", "remove one of them")
-            entry[key], entry.written[key] = shape.read(item, place / written), written
+                raise at.error(f"'{key}' is given twice", "remove one of them")
+            entry[key], entry.written[key] = shape.read(item, at), written
         return entry
 
     def _schema(self) -> Schema:

@@ -76,14 +76,8 @@ def assert_minimal(clash):
     """The named rules clash by themselves, and no longer do without any one of them."""
     solver = Solver(clash.problem)
     core = [solver.program.rules.index(rule) for rule in clash.rules]
-
-    def can_hold(indexes):
-        facts = " ".join(f"on({index})." for index in indexes)
-        free = f"{{ on(0..{len(solver.program.rules)}) }}."
-        return solver._grounded(["--opt-mode=ignore"], facts + free).solve().satisfiable
-
-    assert not can_hold(core)
-    assert all(can_hold(set(core) - {index}) for index in core)
+    assert not solver.can_hold(core)
+    assert all(solver.can_hold(set(core) - {index}) for index in core)
 
 
 def only_named(toys, clash):
