@@ -45,6 +45,9 @@ def _flags(text: str) -> str:
 
 
 line_name = matching(NAME_PATTERN, "a name of letters, digits and _ . + -", str.lower)
+# Exports write these into Dockerfiles, definitions and scripts.
+image_name = matching(r"[\w./][\w./:@+-]{0,999}", "an image such as debian:12")
+_system_package = matching(r"[A-Za-z0-9][\w.+:=~*/-]{0,199}", "a system package's name")
 
 _PIP = Table(
     {
@@ -91,8 +94,8 @@ EXPORT = Table(
     {
         "container": Table(
             {
-                "base": Text("The base image"),
-                "packages": Many(Text(), "System packages to add to it"),
+                "base": Text("The base image", image_name),
+                "packages": Many(Text(parse=_system_package), "System packages to add to it"),
             }
         ),
         "gitlab": Table(
@@ -100,6 +103,7 @@ EXPORT = Table(
                 "image": Text("The image that jobs run in"),
                 "tags": Many(Text(), "The runners' tags"),
                 "expire_in": Text("How long artifacts are kept"),
+                "checkout": Text("The package to build from the commit under test", package_name),
             }
         ),
     },

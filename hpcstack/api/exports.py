@@ -1,0 +1,163 @@
+"""An environment as a container recipe, a pipeline or an SBOM."""
+
+import shutil
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+from typing import Any, Literal
+
+from hpcstack import __version__
+from hpcstack.api.environments import lock_lines, locker_of
+from hpcstack.environments.exports.absent import TrustingHost
+from hpcstack.environments.exports.arrival import adapt, gather_runtime
+from hpcstack.environments.exports.bundle import write_bundle
+from hpcstack.environments.exports.carrier import Carrier
+from hpcstack.environments.exports.containers import DEFAULT_BASE, Image
+from hpcstack.environments.exports.sbom import FROM_LOCKFILE, bill_of_materials
+from hpcstack.environments.exports.survey import Survey
+from hpcstack.environments.locking import Locker, Resolved
+from hpcstack.environments.shape import image_name
+from hpcstack.environments.states import Slot, current_state
+from hpcstack.host.profile import Profile
+from hpcstack.installer.reporter import Reporter
+from hpcstack.settings import Settings
+from hpcstack.spec.graph import Graph
+from hpcstack.store.sharing import writing_to_root
+from hpcstack.support.errors import HpcstackError, UsageError
+from hpcstack.support.files import write_atomically
+from hpcstack.support.paths import absolute
+
+
+def export_container(
+    name: str | Path,
+    kind: Literal["dockerfile", "apptainer"] = "dockerfile",
+    *,
+    context: Path | str = ".",
+    base: str = "",
+    wheel: Path | None = None,
+    git: str = "",
+    lock: bool = True,
+    settings: Settings | None = None,
+    profile: Profile | None = None,
+    reporter: Reporter | None = None,
+) -> str:
+    """Returns the text, and writes what it refers to below `context`/hpcstack-export."""
+    locker = _locker(name, settings, profile)
+    locator, options = (
+        locker.locator,
+        dict[str, Any](locker.environment.export.get("container", {})),
+    )
+    if not locator.line and "" not in locker.environment.lines:
+        raise HpcstackError(
+            f"{locator.name} is a matrix, and an image holds one line",
+            hint=f"name one: {', '.join(str(locator.on(n)) for n in locker.environment.lines)}",
+        )
+    try:
+        base = image_name(base or options.get("base", DEFAULT_BASE))
+    except ValueError as error:
+        raise UsageError(str(error)) from error
+    survey, note = _survey(locker, lock, reporter or Reporter())
+    carrier = Carrier(__version__, wheel, git)
+    bundle = write_bundle(survey, absolute(context), note, carrier, in_checkout=False)
+    note(f"wrote {Path(context, bundle.folder)}, which the build needs in its working folder")
+    image = Image(survey, bundle, locator.line, base, options.get("packages", ()))
+    return image.apptainer() if kind == "apptainer" else image.dockerfile()
+
+
+def export_pipeline(
+    name: str | Path,
+    *,
+    context: Path | str = ".",
+    wheel: Path | None = None,
+    git: str = "",
+    lock: bool = True,
+    restricted: bool = False,
+    settings: Settings | None = None,
+    profile: Profile | None = None,
+    reporter: Reporter | None = None,
+) -> str:
+    """Returns a .gitlab-ci.yml for the repository at `context`, and writes what it refers to."""
+    from hpcstack.environments.exports.pipeline import gitlab_pipeline
+
+    survey, note = _survey(_locker(name, settings, profile), lock, reporter or Reporter())
+    carrier = Carrier(__version__, wheel, git)
+    bundle = write_bundle(survey, absolute(context), note, carrier, in_checkout=True)
+    note(f"wrote {Path(context, bundle.folder)}; commit it with the pipeline")
+    return gitlab_pipeline(survey, bundle, restricted=restricted)
+
+
+def export_sbom(
+    name: str | Path,
+    *,
+    settings: Settings | None = None,
+    profile: Profile | None = None,
+    reporter: Reporter | None = None,
+) -> str:
+    """CycloneDX 1.6 JSON: of what is installed, and for a line that is not, of what is locked."""
+    locker, reporter = _locker(name, settings, profile), reporter or Reporter()
+    locator, lines = locker.locator, locker.environment.chosen_lines
+    states = {n: Slot.of(locator.on(n), locker.site.host.platform).state() for n in lines}
+    installed = {line: state for line, state in states.items() if state}
+    locked = _locked(locker, [line for line in lines if line not in installed], reporter)
+    for line in lines:
+        label = locator.on(line).label
+        if line in locked:
+            reporter.note(f"{label} is not installed, so this is {FROM_LOCKFILE}")
+        elif installed[line].is_behind:
+            reporter.note(f"this describes {label} as it is installed, not its later edits")
+    return bill_of_materials(locker, installed, locked, __version__)
+
+
+def adapt_lock(name: str, reporter: Reporter) -> None:
+    if lacking := adapt(locker_of(name)):
+        labels = ", ".join(dict.fromkeys(node.label for node in lacking))
+        reporter.note(f"this machine lacks the locked {labels}; keeping what can be kept")
+
+
+def export_runtime(name: str, folder: Path) -> None:
+    locker = locker_of(name)
+    gather_runtime(locker, current_state(locker.locator, locker.site.host.platform), folder)
+    shutil.copyfile(locker.locator.lock_path, folder / "environment.lock")
+    write_atomically(folder / "sbom.cdx.json", export_sbom(name))
+
+
+def _locker(name: str | Path, settings: Settings | None, profile: Profile | None) -> Locker:
+    locker = locker_of(name, settings, profile)
+    host = TrustingHost(locker.site.settings, locker.site.repository, profile)
+    locker.site = replace(locker.site, host=host)
+    return locker
+
+
+def _survey(locker: Locker, lock: bool, reporter: Reporter) -> tuple[Survey, Callable[[str], None]]:
+    """Also returns a way to say each thing once."""
+    note, lines = cache(reporter.note), locker.environment.chosen_lines
+    locked = _locked(locker, lines, reporter) if lock else _up_to_date(locker, lines)
+    if len(locked) < len(lines):
+        note("it is not locked, so each build resolves it, for the GPUs that it happens to see")
+    survey = Survey(locker, Graph.union([each.graph for each in locked.values()]))
+    for text in survey.notes():
+        note(text)
+    return survey, note
+
+
+def _locked(locker: Locker, lines: list[str], reporter: Reporter) -> dict[str, Resolved]:
+    """Locks here only if no platform has these lines as the manifest stands."""
+    known = _up_to_date(locker, lines)
+    if len(known) == len(lines):
+        return known
+    with writing_to_root(locker.site.settings):
+        resolved = lock_lines(locker, reporter)
+    reporter.note(f"locked it in {locker.locator.lock_path}")
+    return {line: resolved[line] for line in lines}
+
+
+def _up_to_date(locker: Locker, lines: list[str]) -> dict[str, Resolved]:
+    platforms = [each for each in (*locker.lockfile.platforms.values(), locker.own) if each]
+    asked = {line: locker.asked(line) for line in lines}
+    return {
+        line: Resolved(asked[line], locked.graph(line), locked.lines[line].pip)
+        for line in lines
+        for locked in platforms
+        if line in locked.lines and locked.lines[line].asked == asked[line]
+    }

@@ -1,0 +1,1 @@
+"""An environment as a container recipe, a pipeline or an SBOM."""

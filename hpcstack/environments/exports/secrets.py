@@ -1,0 +1,48 @@
+"""Keeps logins and tokens out of the files that an export writes."""
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+from hpcstack.fetch.credentials import without_credentials
+from hpcstack.spec.graph import Graph
+from hpcstack.support.errors import HpcstackError
+
+_SECRET_NAME = re.compile(
+    r"(.*_)?(TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS|(API|ACCESS|SECRET|PRIVATE)_?KEY)", re.I
+)
+_URL = re.compile(r"\s*[\w+]+://\S+\s*")
+
+
+def scrubbed(value: Any, note: Callable[[str], None], key: str = "") -> Any:
+    """Parsed TOML without the logins in its URLs, and without variables named like secrets."""
+    if isinstance(value, list):
+        return [scrubbed(each, note) for each in value]
+    if isinstance(value, dict):
+        is_variables = key.strip().lower() == "env"
+        secret = [name for name in value if is_variables and _SECRET_NAME.fullmatch(name.strip())]
+        for name in secret:
+            note(f"{name} looks like a secret and is left out; set it where the stack runs")
+        return {k: scrubbed(each, note, k) for k, each in value.items() if k not in secret}
+    if isinstance(value, str) and _URL.fullmatch(value):
+        if (public := without_credentials(value)) != value:
+            note(f"the login of {public.strip()} is left out; give the build a .netrc")
+        return public
+    return value
+
+
+def refuse_locked_secrets(graph: Graph) -> None:
+    """What a lockfile holds cannot be left out, since hashes cover it."""
+    for node in graph:
+        changes = (
+            *(node.build.env if node.build else ()),
+            *(node.external.env if node.external else ()),
+        )
+        for change in changes:
+            is_url = _URL.fullmatch(change.value)
+            has_login = is_url and without_credentials(change.value) != change.value
+            if has_login or _SECRET_NAME.fullmatch(change.name):
+                raise HpcstackError(
+                    f"{node.name} is locked with {change.name}, which looks like a secret",
+                    hint="take it out of the override, recipe or external, and lock again",
+                )
