@@ -21,6 +21,7 @@ _HOMES = {
         "create_environment",
         "remove_from_environment",
     ],
+    "api.exports": ["export_container", "export_pipeline", "export_sbom"],
     "api.mirrors": ["create_mirror"],
     "api.caches": ["Pushed", "push_to_cache"],
     "api.modules": ["module_folder", "refresh_modules", "set_default_module"],
@@ -57,6 +58,9 @@ if TYPE_CHECKING:
     from hpcstack.api.environments import install_environment as install_environment
     from hpcstack.api.environments import lock_environment as lock_environment
     from hpcstack.api.environments import uninstall_environment as uninstall_environment
+    from hpcstack.api.exports import export_container as export_container
+    from hpcstack.api.exports import export_pipeline as export_pipeline
+    from hpcstack.api.exports import export_sbom as export_sbom
     from hpcstack.api.failures import log_file as log_file
     from hpcstack.api.host import doctor as doctor
     from hpcstack.api.host import find_externals as find_externals

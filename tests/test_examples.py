@@ -1,0 +1,74 @@
+"""The examples in the manual and in each --help."""
+
+import re
+import shlex
+import subprocess
+
+import click
+import pytest
+
+from hpcstack.cli.app import hpcstack as program
+from scripts.generate_docs import DOCS
+from tests.helpers.programs import missing, require
+from tests.helpers.toys import PROGRAM
+
+# These only look, or do so with --dry-run, unless the example names a file of the reader's.
+LOOKING = {"list", "info", "spec", "graph", "why", "schema", "install"}
+READERS_FILES = {"--profile", "--mirror", "--cache"}
+
+
+def blocks(page):
+    return re.findall(r"^```(?:sh)?\n(.*?)^```$", page.read_text(), re.MULTILINE | re.DOTALL)
+
+
+def examples():
+    # The tour is run whole.
+    pages = {DOCS.parent / "README.md", *DOCS.glob("*.md")} - {DOCS / "tour.md"}
+    text = "\n".join(block for page in pages for block in blocks(page))
+    found = re.findall(r"(?:^ *|[(`|&/] ?|\d )hpcstack ([a-z][^|>&)`#\n]*)", text, re.MULTILINE)
+    return sorted({each.strip() for each in found})
+
+
+def command_of(words):
+    context, command = click.Context(program), program
+    while isinstance(command, click.Group):
+        command, words = command.get_command(context, words[0]), words[1:]
+        assert command
+    return command, words
+
+
+def leaves(group=program):
+    for name in group.list_commands(None):
+        command = group.get_command(None, name)
+        yield from leaves(command) if isinstance(command, click.Group) else [command]
+
+
+def test_every_command_has_an_example():
+    shown = [command for command in leaves() if not command.hidden]
+    assert len(shown) > 40
+    assert [command.name for command in shown if "Example:" not in command.help] == []
+
+
+@pytest.mark.parametrize("example", examples())
+def test_an_example_is_a_command_and_one_that_only_looks_works(example, toys, capsys):
+    words = shlex.split(example)
+    command, arguments = command_of(words)
+    command.make_parser(click.Context(command)).parse_args(arguments)
+    if words[0] in LOOKING and READERS_FILES.isdisjoint(words):
+        program.main(words + ["--dry-run"] * (words[0] == "install"), standalone_mode=False)
+        assert capsys.readouterr().out
+
+
+def test_the_tour(toys):
+    require("ssh-keygen")
+    script = f'hpcstack() {{ {shlex.join(PROGRAM)} "$@"; }}\n' + "".join(blocks(DOCS / "tour.md"))
+    done = subprocess.run(
+        ["bash", "-euo", "pipefail", "-c", script],
+        cwd=toys.folder,
+        capture_output=True,
+        text=True,
+    )
+    if "is out of reach\n" in done.stderr and done.returncode:
+        missing("a way to zlib's source")
+    assert done.returncode == 0, done.stderr
+    assert "1 from a cache" in done.stderr and "missing-header" in done.stdout
