@@ -3,10 +3,10 @@
 The names in `__all__` are the public API. Everything else in this package is private.
 """
 
-from importlib import import_module
-from typing import TYPE_CHECKING
-
 __version__ = "0.1.0"
+
+# Type checkers know this name, and importing typing would take a fifth of `--version`.
+TYPE_CHECKING = False
 
 # Each is imported on first use, since the command line must start quickly.
 _HOMES = {
@@ -101,6 +101,8 @@ if TYPE_CHECKING:
 else:
 
     def __getattr__(name: str) -> object:
+        from importlib import import_module
+
         for home, names in _HOMES.items():
             if name in names:
                 return getattr(import_module(f"hpcstack.{home}"), name)

@@ -1,16 +1,18 @@
 """Resolving and installing specs."""
 
+from typing import TYPE_CHECKING
+
 from hpcstack.api.specs import Specs, as_specs
 from hpcstack.host.profile import Profile
-from hpcstack.installer.install import InstallOptions, install_graph
-from hpcstack.installer.plan import Plan
-from hpcstack.installer.reporter import Reporter
 from hpcstack.installer.world import Site, site_of
-from hpcstack.resolver.met import already_met
 from hpcstack.resolver.request import Request
 from hpcstack.settings import Settings
 from hpcstack.spec.graph import Graph
 from hpcstack.support.errors import HpcstackError
+
+if TYPE_CHECKING:
+    from hpcstack.installer.plan import Plan
+    from hpcstack.installer.reporter import Reporter
 
 
 def resolve(
@@ -29,9 +31,13 @@ def install(
     keep_going: bool = False,
     refresh: bool = False,
     slurm: bool = False,
-    reporter: Reporter | None = None,
-) -> Plan:
+    reporter: "Reporter | None" = None,
+) -> "Plan":
     """Resolves, fetches, builds, checks and writes modules. Returns what each node needed."""
+    from hpcstack.installer.install import InstallOptions, install_graph
+    from hpcstack.installer.reporter import Reporter
+    from hpcstack.resolver.met import already_met
+
     site, request = site_of(settings or Settings.load(), profile), Request(as_specs(specs))
     options = InstallOptions(dry_run, keep_going, reporter or Reporter(), slurm)
     if refresh:

@@ -14,6 +14,22 @@ def _edges(graph: Graph, node: Node) -> list[Edge]:
     return [e for e in present if e.types != ("compiler",) or not graph[e.hash].external]
 
 
+def remarks(node: Node) -> list[str]:
+    """Where a node's bytes come from, if that is worth knowing."""
+    if node.external:
+        return [f"{'on the host' if node.external.found else 'external'}: {node.external.prefix}"]
+    source = node.source
+    if source is None:
+        return []
+    origin = source.artifacts[0].address.kind
+    said = (
+        [f"prebuilt binary{f' from {origin}' if origin != 'url' else ''}"] if source.binary else []
+    )
+    said += [f"stand-in from {origin}"] if source.stand_in and not source.binary else []
+    said += ["unpinned"] if any(each.unpinned for each in source.artifacts) else []
+    return said + ([] if source.proven else ["unproven"])
+
+
 def shown_nodes(graph: Graph) -> list[Node]:
     shown = {edge.hash for node in graph for edge in _edges(graph, node)}
     shown.update(root.hash for root in graph.roots)

@@ -3,20 +3,19 @@
 import click
 
 from hpcstack.api.packages import resolve
-from hpcstack.cli.drawing import DRAWINGS, shown_nodes
+from hpcstack.cli.drawing import DRAWINGS, remarks, shown_nodes
 from hpcstack.cli.options import (
     SpecCommand,
     json_option,
     name_argument,
-    settings_with,
     source_options,
     spec_argument,
 )
 from hpcstack.cli.output import bold, columns, data, dim, json_data
-from hpcstack.cli.plans import remarks
 from hpcstack.host.profile import Profile
 from hpcstack.installer.world import site_of
 from hpcstack.resolver.why import reasons_for
+from hpcstack.settings import Settings
 from hpcstack.spec.graph import Graph
 from hpcstack.spec.node import EVERY, Node
 from hpcstack.spec.spec import package_name
@@ -27,16 +26,13 @@ from hpcstack.spec.variants import show_variants
 @spec_argument("SPEC...")
 @json_option
 @source_options
-def spec_command(
-    spec: str, as_json: bool, mirror: list[str], offline: bool, profile: Profile | None
-) -> None:
+def spec_command(spec: str, as_json: bool, settings: Settings, profile: Profile | None) -> None:
     """Show what a spec resolves to, dependencies first.
 
     \b
     Example:
       hpcstack spec ompi@4.1.1
     """
-    settings = settings_with(None, mirror, offline)
     graph, store = resolve(spec, settings=settings, profile=profile), site_of(settings).store
     if as_json:
         json_data({"nodes": [_described(graph, node) for node in shown_nodes(graph)]})
@@ -83,14 +79,14 @@ def _described(graph: Graph, node: Node) -> dict[str, object]:
     "--format", "form", type=click.Choice(list(DRAWINGS), case_sensitive=False), default="tree"
 )
 @source_options
-def graph(spec: str, form: str, mirror: list[str], offline: bool, profile: Profile | None) -> None:
+def graph(spec: str, form: str, settings: Settings, profile: Profile | None) -> None:
     """Draw a spec's graph as a tree, or for Graphviz or Mermaid.
 
     \b
     Example:
       hpcstack graph ompi --format dot | dot -Tsvg >ompi.svg
     """
-    resolved = resolve(spec, settings=settings_with(None, mirror, offline), profile=profile)
+    resolved = resolve(spec, settings=settings, profile=profile)
     data("\n".join(DRAWINGS[form](resolved)))
 
 
@@ -98,14 +94,13 @@ def graph(spec: str, form: str, mirror: list[str], offline: bool, profile: Profi
 @name_argument
 @spec_argument("SPEC...")
 @source_options
-def why(name: str, spec: str, mirror: list[str], offline: bool, profile: Profile | None) -> None:
+def why(name: str, spec: str, settings: Settings, profile: Profile | None) -> None:
     """Show why a package is in a spec's graph.
 
     \b
     Example:
       hpcstack why zlib ompi@4.1
     """
-    settings = settings_with(None, mirror, offline)
     resolved = resolve(spec, settings=settings, profile=profile)
     for path, rules in reasons_for(package_name(name), resolved, site_of(settings)):
         data(" -> ".join([*(node.label for node in path[:-1]), bold(path[-1].label)]))

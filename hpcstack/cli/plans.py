@@ -5,30 +5,14 @@ from collections.abc import Iterator
 
 import click
 
+from hpcstack.cli.drawing import remarks
 from hpcstack.cli.output import bold, columns, counted, dim, duration
 from hpcstack.installer.plan import Plan, Task
 from hpcstack.installer.timeline import Timeline
 from hpcstack.settings import Settings
-from hpcstack.spec.node import Node
 from hpcstack.spec.variants import show_variants
 
 _COLOURS = {"build": "green", "unpack": "green", "check": "yellow"}
-
-
-def remarks(node: Node) -> list[str]:
-    """Where a node's bytes come from, if that is worth knowing."""
-    if node.external:
-        return [f"{'on the host' if node.external.found else 'external'}: {node.external.prefix}"]
-    source = node.source
-    if source is None:
-        return []
-    origin = source.artifacts[0].address.kind
-    said = (
-        [f"prebuilt binary{f' from {origin}' if origin != 'url' else ''}"] if source.binary else []
-    )
-    said += [f"stand-in from {origin}"] if source.stand_in and not source.binary else []
-    said += ["unpinned"] if any(each.unpinned for each in source.artifacts) else []
-    return said + ([] if source.proven else ["unproven"])
 
 
 def plan_lines(plan: Plan) -> list[str]:

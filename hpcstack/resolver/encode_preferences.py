@@ -14,7 +14,7 @@ from hpcstack.spec.matching import is_itself
 from hpcstack.spec.node import LOADED, Node
 from hpcstack.spec.spec import Spec
 from hpcstack.spec.variants import GPU_ARCH, VariantRequest, as_words
-from hpcstack.spec.version import Version
+from hpcstack.spec.version import Version, VersionSet
 
 _SOURCE, _TOOLCHAIN, _VARIANTS, _VERSION, _TIER, _WISHES, _LEVELS = range(7)
 
@@ -193,7 +193,12 @@ def _offers_like(package: Package, node: Node) -> list[int]:
     """The offers of the node's own source or, if the recipe has dropped that, of its version."""
     offers = list(enumerate(package.offers))
     if node.source is None:
-        return [index for index, offer in offers if offer.fixed and offer.fixed.hash == node.hash]
+        same = [index for index, offer in offers if offer.fixed and offer.fixed.hash == node.hash]
+        # An external that is not here still holds its version, unless it was only a build tool.
+        detect = package.recipe.detect
+        if same or (node.external and node.external.found and not (detect and detect.link)):
+            return same
+        return [i for i, offer in offers if offer.version in VersionSet.parse(node.version)]
     version, identity = Version(node.version), node.source.artifacts[0].identity
     alike = {
         index: offer.option.main.identity

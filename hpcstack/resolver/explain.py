@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from hpcstack.host.profile import this_profile
 from hpcstack.recipes.model import Conflict, Variant
 from hpcstack.resolver.notes import Row, notes
 from hpcstack.resolver.pieces import Piece
@@ -115,7 +116,7 @@ def _row(rule: Rule, clash: Clash) -> Row:
     if isinstance(subject, tuple):
         known = problem.world.host.profile.gpus
         return (
-            "this host's GPUs" if known else "the default",
+            f"the GPUs of {_node(problem)}" if known else "the default",
             f"{name} cuda_arch={','.join(subject)}",
         )
     if rule.kind == "inherit":
@@ -127,9 +128,13 @@ def _row(rule: Rule, clash: Clash) -> Row:
     return "the settings", f"stand_ins = false forbids a binary of {name} that is not asked for"
 
 
+def _node(problem: Problem) -> str:
+    return "this host" if problem.world.host.profile == this_profile() else "the profile's node"
+
+
 def _circumstances(name: str, conflict: Conflict, clash: Clash) -> str:
     profile = clash.problem.world.host.profile
     facts = [_with(name, conflict.when)]
     facts += [f"building {conflict.building}"] if conflict.building else []
-    facts += [f"this host has {key} {getattr(profile, key)}" for key in conflict.host]
+    facts += [f"{_node(clash.problem)} has {key} {getattr(profile, key)}" for key in conflict.host]
     return f" ({', '.join(facts)})"

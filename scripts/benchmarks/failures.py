@@ -2,7 +2,6 @@
 
 import os
 import random
-import tempfile
 from pathlib import Path
 
 from scripts.benchmarks.timing import CHECKOUT, HPCSTACK, timed
@@ -25,8 +24,9 @@ LOGS = {
     "every kind of error": lambda word: word + b" " + chance.choice(failures),
 }
 
-with tempfile.TemporaryDirectory() as folder:
-    environ = {"PATH": os.environ["PATH"], "HOME": folder}
+
+def measure(folder: Path) -> None:
+    environ = {"PATH": os.environ["PATH"], "HOME": str(folder)}
     for spec in IMPOSSIBLE:
         timed(spec, [HPCSTACK, "install", spec], environ, 5, status=1)
     for label, line in LOGS.items():

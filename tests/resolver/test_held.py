@@ -40,3 +40,12 @@ def test_an_override_changes_its_package(bench):
     override = Override(place, version=Version("1.0"), prepare="true", flags=(("cflags", "-g"),))
     low = bench.nodes("low", overrides={"low": override})["low"]
     assert (low.version, low.build.prepare, low.flags) == ("1.0", ("true",), {"cflags": "-g"})
+
+
+def test_an_external_that_is_gone_holds_its_version(bench):
+    bench.recipe("low", ["1.4.1", "2.0"])
+    bench.recipe("app", depends=["low"])
+    bench.toys.configure(externals={"low": {"spec": "low@1.4", "prefix": "."}})
+    before = bench.nodes("app")["low"]
+    bench.toys.configure()
+    assert bench.nodes("app", held={"low": Held(before, frozenset())})["low"].version == "1.4.1"
