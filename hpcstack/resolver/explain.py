@@ -8,6 +8,7 @@ from hpcstack.resolver.notes import Row, notes
 from hpcstack.resolver.pieces import Piece
 from hpcstack.resolver.problem import Need
 from hpcstack.resolver.program import Rule
+from hpcstack.resolver.request import World
 from hpcstack.resolver.resolver import Clash
 from hpcstack.spec.spec import ALWAYS, Spec
 from hpcstack.spec.version import Version
@@ -116,7 +117,7 @@ def _row(rule: Rule, clash: Clash) -> Row:
     if isinstance(subject, tuple):
         known = problem.world.host.profile.gpus
         return (
-            f"the GPUs of {_node(problem)}" if known else "the default",
+            f"the GPUs of {_node(problem.world)}" if known else "the default",
             f"{name} cuda_arch={','.join(subject)}",
         )
     if rule.kind == "inherit":
@@ -128,13 +129,15 @@ def _row(rule: Rule, clash: Clash) -> Row:
     return "the settings", f"stand_ins = false forbids a binary of {name} that is not asked for"
 
 
-def _node(problem: Problem) -> str:
-    return "this host" if problem.world.host.profile == this_profile() else "the profile's node"
+def _node(world: World) -> str:
+    return "this host" if world.host.profile == this_profile() else "the profile's node"
 
 
 def _circumstances(name: str, conflict: Conflict, clash: Clash) -> str:
     profile = clash.problem.world.host.profile
     facts = [_with(name, conflict.when)]
     facts += [f"building {conflict.building}"] if conflict.building else []
-    facts += [f"{_node(clash.problem)} has {key} {getattr(profile, key)}" for key in conflict.host]
+    facts += [
+        f"{_node(clash.problem.world)} has {key} {getattr(profile, key)}" for key in conflict.host
+    ]
     return f" ({', '.join(facts)})"
