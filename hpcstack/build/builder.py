@@ -175,9 +175,10 @@ class Builder:
             step.action()
             return
         if step.parallel and seat.limit > 1:
-            shared = environ | {"MAKEFLAGS": f"{environ.get('MAKEFLAGS', '')} {seat.make_flags}"}
-            with self.shop.pool.sharing(seat):
-                ends = (seat.read_end, seat.write_end)
+            with self.shop.pool.sharing(seat) as ends:
+                # The old spelling, which every GNU make reads.
+                flags = f"{environ.get('MAKEFLAGS', '')} -j --jobserver-fds={ends[0]},{ends[1]}"
+                shared = environ | {"MAKEFLAGS": flags}
                 start = runner.run(what, step.command, step.folder, shared, inherit=ends)
         else:
             start = runner.run(what, step.command, step.folder, environ)

@@ -1,12 +1,14 @@
 """One pool of job slots for all builds, handed out through make's jobserver.
 
-Each build has a pipe of its own. The pool keeps moving unused slots from pipe to pipe, so it always
-knows who has how many: a killed build's slots come back, and a build can be held to a limit.
+Each build takes slots from a pipe of its own, and returns them through another. So the pool always
+knows who has how many: a killed build's slots come back, a build can be held to a limit, and a busy
+make cannot keep taking its own slots back while a more urgent build waits.
 """
 
 import contextlib
 import fcntl
 import os
+import select
 import threading
 import time
 from collections.abc import Iterator
@@ -16,31 +18,15 @@ from hpcstack.build.process import Cancelled
 
 _TICK_SECONDS = 0.02
 _RESERVE_SECONDS = 5.0
+# How long an offer stands, and how long a build that left it counts as needing no more.
+_OFFER_SECONDS = 0.005
+_SATED_SECONDS = 1.0
 # Above the descriptors that configure scripts take for their own.
 _FIRST_DESCRIPTOR = 100
 
 
-@dataclass(eq=False)
-class Seat:
-    """A running build. It always has one slot; `slots` also counts those in its pipe or in use."""
-
-    priority: float
-    limit: int
-    read_end: int = -1
-    write_end: int = -1
-    drain_end: int = -1
-    slots: int = 0
-    reserved: int = 1
-    sharing: bool = False
-    hungry: bool = False
-    last_offer: float = 0.0
-
-    @property
-    def make_flags(self) -> str:
-        # The old spelling, which every GNU make reads.
-        return f"-j --jobserver-fds={self.read_end},{self.write_end}"
-
-    def open(self) -> None:
+class _Pipe:
+    def __init__(self) -> None:
         ends = os.pipe()
         self.read_end, self.write_end = (
             fcntl.fcntl(e, fcntl.F_DUPFD_CLOEXEC, _FIRST_DESCRIPTOR) for e in ends
@@ -52,14 +38,30 @@ class Seat:
 
     def close(self) -> None:
         for end in (self.read_end, self.write_end, self.drain_end):
-            if end >= 0:
-                os.close(end)
+            os.close(end)
+
+    def fill(self, count: int) -> None:
+        os.write(self.write_end, b"+" * count)
 
     def drain(self) -> int:
         try:
             return len(os.read(self.drain_end, 1 << 16))
         except BlockingIOError:
             return 0
+
+
+@dataclass(eq=False)
+class Seat:
+    """A running build. It always has one slot; `slots` also counts those on offer or in use."""
+
+    priority: float
+    limit: int
+    slots: int = 0
+    reserved: int = 1
+    # While it shares the pool: where slots are offered, and where they come back.
+    pipes: tuple[_Pipe, _Pipe] | None = None
+    last_offer: float = 0.0
+    sated_until: float = 0.0
 
 
 class JobPool:
@@ -69,9 +71,16 @@ class JobPool:
         self._changed = threading.Condition()
 
     def tick(self) -> None:
-        """Call this often. It returns at the next change, or after a moment."""
+        """Call this often. It returns when a slot comes back, or after a moment."""
         with self._changed:
-            self._changed.wait(_TICK_SECONDS)
+            returns = select.poll()
+            if not (pipes := [each.pipes[1] for each in self._seats if each.pipes]):
+                self._changed.wait(_TICK_SECONDS)
+            for pipe in pipes:
+                returns.register(pipe.drain_end, select.POLLIN)
+        if pipes:
+            returns.poll(_TICK_SECONDS * 1000)
+        with self._changed:
             self._balance()
 
     def queue(self, priority: float, limit: int) -> Seat:
@@ -87,12 +96,10 @@ class JobPool:
         try:
             with self._changed:
                 self._wait_for(seat, 1)
-                seat.open()
             yield seat
         finally:
             with self._changed:
                 self._seats.remove(seat)
-                seat.close()
                 self._changed.notify_all()
 
     def reserve(self, seat: Seat) -> int:
@@ -109,18 +116,18 @@ class JobPool:
             seat.reserved = seat.slots = 1
 
     @contextlib.contextmanager
-    def sharing(self, seat: Seat) -> Iterator[None]:
-        """While this lasts, a make in the seat's build can take free slots."""
-        with self._changed:
-            os.write(seat.write_end, b"+" * (seat.slots - 1))
-            seat.sharing = seat.hungry = True
-            self._balance()
-        try:
-            yield
-        finally:
-            with self._changed:
-                seat.drain()
-                seat.sharing, seat.slots = False, seat.reserved
+    def sharing(self, seat: Seat) -> Iterator[tuple[int, int]]:
+        """While this lasts, a make that is given these two descriptors can take free slots."""
+        with contextlib.closing(_Pipe()) as offers, contextlib.closing(_Pipe()) as returns:
+            try:
+                with self._changed:
+                    offers.fill(seat.slots - 1)
+                    seat.pipes, seat.sated_until = (offers, returns), 0.0
+                    self._balance()
+                yield offers.read_end, returns.write_end
+            finally:
+                with self._changed:
+                    seat.pipes, seat.slots = None, seat.reserved
 
     def _wait_for(self, seat: Seat, slots: int, deadline: float = float("inf")) -> None:
         self._balance()
@@ -130,20 +137,33 @@ class JobPool:
             self._changed.wait(_TICK_SECONDS)
 
     def _balance(self) -> None:
-        sharing = [each for each in self._seats if each.sharing and each.reserved == 1]
-        for seat in sharing:
-            unused = seat.drain()
-            seat.slots = max(1, seat.slots - unused)
-            seat.hungry = not unused and (seat.hungry or seat.slots > 1)
+        now = time.monotonic()
+        self._take_back(now)
         free = self.total - sum(each.slots for each in self._seats)
         for seat in sorted(self._seats, key=lambda each: each.slots == 0):
             given = max(0, min(free, seat.reserved - seat.slots))
             seat.slots, free = seat.slots + given, free - given
             if given:
                 self._changed.notify_all()
-        # Who used all that it had is served first. The others take turns at showing a need.
-        sharing.sort(key=lambda each: (not each.hungry, 0 if each.hungry else each.last_offer))
-        while free > 0 and (takers := [each for each in sharing if each.slots < each.limit][:free]):
-            for seat in takers:
-                os.write(seat.write_end, b"+")
-                seat.slots, seat.last_offer, free = seat.slots + 1, time.monotonic(), free - 1
+        # By priority, those that used all they had. Then the others take turns at showing a need.
+        sharing = [
+            (each, each.pipes[0]) for each in self._seats if each.pipes and each.reserved == 1
+        ]
+        sharing.sort(key=lambda each: each[0].last_offer if each[0].sated_until > now else 0)
+        while free > 0 and (takers := [each for each in sharing if each[0].slots < each[0].limit]):
+            for seat, offers in takers[:free]:
+                offers.fill(1)
+                seat.slots, seat.last_offer, free = seat.slots + 1, now, free - 1
+
+    def _take_back(self, now: float) -> None:
+        for seat in self._seats:
+            if seat.pipes is None:
+                continue
+            offers, returns = seat.pipes
+            if seat.reserved > 1:
+                offers.fill(returns.drain())
+                continue
+            unused = offers.drain() if now - seat.last_offer >= _OFFER_SECONDS else 0
+            seat.slots = max(1, seat.slots - unused - returns.drain())
+            if unused:
+                seat.sated_until = now + _SATED_SECONDS

@@ -55,6 +55,16 @@ def test_a_killed_builds_slots_come_back(toys, meeting):
     assert installed() == ["gate", "wide"]
 
 
+def test_a_busy_make_gives_way_to_a_package_that_has_become_ready(toys, meeting):
+    job = f"touch {meeting}/running/$1; [ -e {meeting}/ready ] || sleep 0.1"
+    made_of_jobs(toys, "busy", 100, job)
+    toys.recipe("gate", run=awaiting(f"[ -e {meeting}/running/busy3 ]") + '; touch "$PREFIX/made"')
+    run = f'ls {meeting}/running >{meeting}/ready; touch "$PREFIX/made"'
+    toys.recipe("late", depends=["gate"], run=run)
+    install("busy late", jobs=2)
+    assert len((meeting / "ready").read_text().split()) < 95
+
+
 def test_the_longest_path_starts_first(toys):
     toys.recipe("a"), toys.recipe("z"), toys.recipe("y", depends=["z"])
     toys.recipe("top", depends=["a", "y"])
