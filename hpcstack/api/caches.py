@@ -1,5 +1,6 @@
 """Fills a binary cache from the store."""
 
+import math
 import os
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -8,9 +9,9 @@ from typing import Literal
 
 from hpcstack.api.installed import the_one
 from hpcstack.api.specs import Specs, as_specs
+from hpcstack.build.movability import Movability, movability_of
 from hpcstack.cache.keys import read_private_key
-from hpcstack.cache.location import packages_in
-from hpcstack.cache.pushing import push, signed_entry, write_index
+from hpcstack.cache.pushing import push, pushing_to, signed_entry
 from hpcstack.environments.manifest import load_environment
 from hpcstack.environments.states import current_state
 from hpcstack.installer.reporter import Reporter
@@ -22,15 +23,21 @@ from hpcstack.store.manifest import differences
 from hpcstack.store.receipt import Receipt
 from hpcstack.support.errors import HpcstackError, UsageError
 
+Outcome = Literal["pushed", "there already", "not redistributable"]
+
 
 @dataclass(frozen=True, slots=True)
 class Pushed:
-    """`longest_root` is the length of root that its binaries can serve, or None for any."""
+    """`longest_root` is the length of root that its binaries can serve, or None for any.
+
+    With an `obstacle`, one of its files, it serves only the root that it was built in.
+    """
 
     node: Node
-    outcome: Literal["pushed", "there already", "not redistributable"]
+    outcome: Outcome
     size: int = 0
     longest_root: int | None = None
+    obstacle: str = ""
 
 
 def push_to_cache(
@@ -61,25 +68,34 @@ def push_to_cache(
         graph = _of_environment(environment, site)
     else:
         graph = site.store.graph(the_one(spec, site).node for spec in as_specs(specs or ""))
-    signer, results = read_private_key(Path(key), passphrase), []
-    packages_in(folder)
-    try:
-        for node in (each for each in graph.closure(graph.roots, KEPT) if not each.external):
-            if not (node.facts.redistribute or restricted):
-                results.append(Pushed(node, "not redistributable"))
-            elif entry := signed_entry(folder, node.slug, signer):
-                results.append(Pushed(node, "there already", entry.size, entry.longest_root))
-            else:
-                reporter.phase(node, "pack")
-                receipt, prefix = _sound(node, site), site.store.layout.prefix(node)
-                entry = push(folder, prefix, receipt, _stores(graph, node, site), signer)
-                # Readers take no lock, and an uninstall removes the receipt before any file.
-                _sound(node, site, files=False)
-                results.append(Pushed(node, "pushed", entry.size, entry.longest_root))
-    finally:
-        if results:
-            write_index(folder)
-    return results
+    signer = read_private_key(Path(key), passphrase)
+
+    def outcome_of(node: Node) -> Pushed:
+        if not (node.facts.redistribute or restricted):
+            return Pushed(node, "not redistributable")
+        reporter.phase(node, "pack")
+        receipt, prefix, stores = (
+            _sound(node, site),
+            site.store.layout.prefix(node),
+            _stores(graph, node, site),
+        )
+        movability = movability_of(prefix, stores, [each.slug for each in graph.closure([node])])
+        entry = signed_entry(folder, node.slug, signer)
+        is_new = entry is None or _reach(movability) > _reach(
+            Movability(entry.room, entry.obstacle)
+        )
+        if entry is None or is_new:
+            entry = push(folder, prefix, receipt, stores, movability, signer)
+        reporter.finished(receipt, str(prefix), built_here=False)
+        outcome: Outcome = "pushed" if is_new else "there already"
+        return Pushed(node, outcome, entry.size, entry.longest_root, entry.obstacle)
+
+    with pushing_to(folder):
+        return [outcome_of(node) for node in graph.closure(graph.roots, KEPT) if not node.external]
+
+
+def _reach(movability: Movability) -> float:
+    return 0 if movability.obstacle else movability.room or math.inf
 
 
 def _of_environment(name: str | Path, site: Site) -> Graph:
@@ -89,13 +105,13 @@ def _of_environment(name: str | Path, site: Site) -> Graph:
     return site.store.graph(r.node for r in site.store.receipts() if r.node.hash in roots)
 
 
-def _sound(node: Node, site: Site, *, files: bool = True) -> Receipt:
+def _sound(node: Node, site: Site) -> Receipt:
     """A signature must vouch only for what passed its checks."""
     receipt = site.store.receipt(node)
     if receipt is None:
         raise HpcstackError(f"{node.label} was removed meanwhile", hint="install it again")
     problems = [f"the check '{check.label}' has failed" for check in receipt.failed]
-    if problems := problems + (differences(site.store.layout.prefix(node)) if files else []):
+    if problems := problems + differences(site.store.layout.prefix(node)):
         raise HpcstackError(
             f"{node.label} is not as it was installed, so it is not pushed",
             details=problems[:10],
@@ -104,9 +120,9 @@ def _sound(node: Node, site: Site, *, files: bool = True) -> Receipt:
     return receipt
 
 
-def _stores(graph: Graph, node: Node, site: Site) -> set[str]:
+def _stores(graph: Graph, node: Node, site: Site) -> list[str]:
     """Each name under which the store may have gone into the node's files."""
     receipts = map(site.store.receipt, graph.closure([node], KEPT))
     here = str(site.store.layout.opt)
     named = {os.path.dirname(each.prefix) or here for each in receipts if each}
-    return named | set(map(os.path.realpath, named))
+    return sorted(named | set(map(os.path.realpath, named)))

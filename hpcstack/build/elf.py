@@ -29,6 +29,8 @@ class Elf:
     needed: tuple[str, ...]
     run_paths: tuple[str, ...]
     overridable: bool
+    # Where in the file the run path stands.
+    run_path_bytes: range
 
 
 def _signature(path: Path | str) -> list[bytes]:
@@ -65,6 +67,7 @@ def read_elf(path: Path) -> Elf | None:
             segments = ELFFile(file).iter_segments("PT_DYNAMIC")
             dynamic = [each for each in segments if isinstance(each, DynamicSegment)]
             tags = [(tag["d_tag"], tag) for each in dynamic for tag in each.iter_tags()]
+            strings = dynamic[0].get_table_offset("DT_STRTAB")[1] if dynamic else None
         except ELFError:
             return None
 
@@ -73,7 +76,10 @@ def read_elf(path: Path) -> Elf | None:
 
     run_path = ":".join(values("RUNPATH") or values("RPATH"))
     entries = tuple(run_path.split(":")) if run_path else ()
-    return Elf(path, tuple(values("NEEDED")), entries, bool(values("RUNPATH")))
+    offsets = (tag["d_val"] for name, tag in tags if name in ("DT_RPATH", "DT_RUNPATH"))
+    start = (strings or 0) + next(offsets, 0)
+    place = range(start, start + len(os.fsencode(run_path)))
+    return Elf(path, tuple(values("NEEDED")), entries, bool(values("RUNPATH")), place)
 
 
 @functools.cache

@@ -11,7 +11,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from hpcstack.build.elf import loaded_parts, read_elf, set_run_paths
+from hpcstack.build.elf import read_elf, set_run_paths
 from hpcstack.build.tidy import mend_shebang, rewrite, text_of
 from hpcstack.spec.identity import HASH_LENGTH
 from hpcstack.store.receipt import OWN_FOLDER
@@ -21,51 +21,36 @@ from hpcstack.support.files import link_atomically, walk_files
 _LEFT_ALONE = frozenset({OWN_FOLDER, "__pycache__"})
 
 
-def _pattern(stores: Iterable[str]) -> "re.Pattern[bytes]":
+def store_pattern(stores: Iterable[str]) -> "re.Pattern[bytes]":
     """A store's path before a prefix's name, with the slashes that an earlier move left."""
     paths = b"|".join(re.escape(os.fsencode(each)) for each in sorted(stores, key=len)[::-1])
     return re.compile(rb"(?:%s)/+(?=[\w.+-]{1,200}-[a-z2-7]{%d})" % (paths, HASH_LENGTH))
 
 
 @contextlib.contextmanager
-def _mapped(path: Path, *, write: bool = False) -> Iterator[mmap.mmap]:
+def mapped(path: Path, *, write: bool = False) -> Iterator[mmap.mmap]:
     access = mmap.ACCESS_WRITE if write else mmap.ACCESS_READ
     with path.open("r+b" if write else "rb") as f, mmap.mmap(f.fileno(), 0, access=access) as data:
         yield data
 
 
-def _naming(prefix: Path, stores: Sequence[str]) -> Iterator[Path]:
-    """The plain files that hold a store's path."""
-    for path in walk_files(prefix, _LEFT_ALONE):
+def files_with(prefix: Path, texts: Sequence[bytes]) -> Iterator[Path]:
+    """The plain files that hold any of these."""
+    for path in walk_files(prefix, _LEFT_ALONE) if texts else ():
         if not path.is_symlink() and path.is_file() and path.stat().st_size:
-            with _mapped(path) as data:
-                is_named = any(data.find(os.fsencode(each), 0) >= 0 for each in stores)
+            with mapped(path) as data:
+                is_named = any(data.find(each, 0) >= 0 for each in texts)
             if is_named:
                 yield path
 
 
-def room_in(prefix: Path, stores: Sequence[str]) -> int:
-    """The length of the longest store that fits the strings in its binaries, or 0 for any."""
-    pattern, lengths = _pattern(stores), []
-    for path in (each for each in _naming(prefix, stores) if not text_of(each)):
-        elf = read_elf(path)
-        run_path = os.fsencode(":".join(elf.run_paths)) if elf else b""
-        with _mapped(path) as data:
-            # Debugging information is never loaded, so an old path there does no harm.
-            for start, end in loaded_parts(path) if elf else [(0, len(data))]:
-                own = data.find(run_path + b"\0", start, end) if run_path else -1
-                spans = [each.span() for each in pattern.finditer(data, start, end)]
-                lengths += [b - a - 1 for a, b in spans if not 0 <= own <= a < own + len(run_path)]
-    return min(lengths, default=0)
-
-
 def relocate(prefix: Path, stores: Sequence[str], interpreters: list[Path]) -> None:
-    """`stores` are the folders that it names now. The new one, its parent, fits `room_in`."""
+    """`stores` are the folders that it names now. The new one, its parent, is known to fit."""
     store = str(prefix.parent)
     if set(stores) == {store}:
         return
     # The new store matches too, or one that ends in an old one's path would be replaced twice.
-    pattern, new = _pattern({*stores, store}), os.fsencode(store) + b"/"
+    pattern, new = store_pattern({*stores, store}), os.fsencode(store) + b"/"
 
     def moved(text: bytes) -> bytes:
         return pattern.sub(lambda _: new, text)
@@ -73,13 +58,13 @@ def relocate(prefix: Path, stores: Sequence[str], interpreters: list[Path]) -> N
     for link in filter(Path.is_symlink, list(walk_files(prefix, _LEFT_ALONE))):
         if pattern.match(target := os.readlink(os.fsencode(link))):
             link_atomically(link, os.fsdecode(moved(target)))
-    for path in list(_naming(prefix, stores)):
+    for path in list(files_with(prefix, [os.fsencode(each) for each in stores])):
         if text := text_of(path):
             rewrite(path, moved(text))
             mend_shebang(path, prefix, moved(text), interpreters)
             continue
         elf = read_elf(path)
-        with _mapped(path, write=True) as data:
+        with mapped(path, write=True) as data:
             for start, end in [each.span() for each in pattern.finditer(data)]:
                 if len(new) <= end - start:
                     data[start:end] = new.ljust(end - start, b"/")

@@ -1,7 +1,6 @@
 """Takes the build's traces out of a prefix, so that it works without the stage."""
 
 import os
-import shlex
 from pathlib import Path
 
 from hpcstack.build.environment import BuildContext
@@ -88,5 +87,7 @@ def shorten_shebang(path: Path, text: bytes, prefixes: list[Path]) -> None:
     program, *argument = rest[len(home) :].split(None, 1)
     script = path.with_name(f".{path.name}")
     path.rename(script)
-    command = shlex.join([home + program, *argument, str(script)])
+    # Always quoted, since a move may put a space into the paths.
+    words = (home + program, *argument, str(script))
+    command = " ".join("'" + word.replace("'", r"'\''") + "'" for word in words)
     write_atomically(path, f'#!/bin/sh\nexec {command} "$@"\n', executable=True)

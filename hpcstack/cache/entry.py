@@ -1,5 +1,6 @@
 """What a cache holds. docs/formats.md specifies it."""
 
+from hpcstack.store.layout import Layout
 from hpcstack.store.receipt import Receipt
 from hpcstack.support.records import Value
 
@@ -24,7 +25,8 @@ class Entry(Value, frozen=True):
     """What is signed. The receipt has the name, the hash and the references.
 
     `stores` are the folders of prefixes that its files name. `room` is the length of the longest
-    such folder that the strings in its binaries can take, or 0 if they name none.
+    such folder that the strings in its binaries can take, or 0 if they name none. `obstacle` is a
+    file that ties it to those very folders.
     """
 
     format: int
@@ -33,6 +35,12 @@ class Entry(Value, frozen=True):
     size: int
     stores: tuple[str, ...]
     room: int = 0
+    obstacle: str = ""
+
+    def fits(self, layout: Layout) -> bool:
+        if self.obstacle:
+            return str(layout.opt) in self.stores
+        return self.longest_root is None or layout.root_length <= self.longest_root
 
     @property
     def longest_root(self) -> int | None:

@@ -1,6 +1,5 @@
 """One cache's files, in a folder or behind a web server. Nothing here is verified."""
 
-import os
 import shutil
 from collections.abc import Callable
 from functools import cached_property
@@ -13,6 +12,11 @@ from hpcstack.fetch.credentials import without_credentials
 from hpcstack.fetch.errors import Unavailable
 from hpcstack.support.errors import HpcstackError
 from hpcstack.support.records import decode_record
+
+
+def is_cache(folder: Path) -> bool:
+    """An empty folder is one."""
+    return (folder / INDEX).exists() or not any(folder.glob("[!.]*"))
 
 
 def packages_in(folder: Path) -> list[str]:
@@ -36,7 +40,7 @@ class Location:
         if self.folder:
             if not self.folder.is_dir():
                 raise self._not_a_cache("there is no such folder")
-            if not (self.folder / INDEX).exists() and not {*os.listdir(self.folder)} <= {PACKAGES}:
+            if not is_cache(self.folder):
                 raise self._not_a_cache(f"it has no {INDEX}")
             return frozenset(packages_in(self.folder))
         from hpcstack.fetch.web import Web
@@ -44,7 +48,7 @@ class Location:
         try:
             data = Web().read(f"{self._url}/{INDEX}").body
         except Unavailable as error:
-            if not error.host:
+            if not (error.host or error.reason.startswith("HTTP 5")):
                 raise self._not_a_cache(f"cannot read its {INDEX} ({error.reason})") from None
             self.problem = error.reason
             return frozenset()

@@ -3,18 +3,22 @@
 import contextlib
 import os
 import tarfile
-from collections.abc import Iterable
+import time
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import zstandard
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from msgspec.structs import replace
 
-from hpcstack.build.relocation import room_in
+from hpcstack.build.movability import Movability
 from hpcstack.cache.entry import ARCHIVE, ENTRY, FORMAT, INDEX, PACKAGES, SIGNATURE, Entry, Index
 from hpcstack.cache.keys import Untrusted, sign, signer_of
-from hpcstack.cache.location import packages_in
+from hpcstack.cache.location import is_cache, packages_in
+from hpcstack.fetch.memory import DAY
+from hpcstack.store.manifest import later_bytecode
 from hpcstack.store.receipt import MANIFEST, RECEIPT, Receipt
+from hpcstack.support.errors import HpcstackError
 from hpcstack.support.files import remove_tree, sha256_of, temporary_name, write_atomically
 from hpcstack.support.records import decode_record, encode_record, write_record
 
@@ -34,23 +38,50 @@ def signed_entry(folder: Path, package: str, key: Ed25519PrivateKey) -> Entry | 
     return entry if is_whole else None
 
 
+@contextlib.contextmanager
+def pushing_to(folder: Path) -> Iterator[None]:
+    """What is written meanwhile is as open to the group and to others as the folder is."""
+    folder.mkdir(parents=True, exist_ok=True)
+    if not is_cache(folder):
+        raise HpcstackError(
+            f"{folder} is not empty, and is not a binary cache", hint="name a new folder"
+        )
+    before = os.umask(~folder.stat().st_mode & 0o077 | 0o002)
+    try:
+        _write_index(folder)
+        # What killed pushes left.
+        for draft in (folder / PACKAGES).glob(".*.tmp"):
+            with contextlib.suppress(OSError):
+                if time.time() - draft.stat().st_mtime > DAY:
+                    remove_tree(draft)
+        try:
+            yield
+        finally:
+            _write_index(folder)
+    finally:
+        os.umask(before)
+
+
 def push(
-    folder: Path, prefix: Path, receipt: Receipt, stores: Iterable[str], key: Ed25519PrivateKey
+    folder: Path,
+    prefix: Path,
+    receipt: Receipt,
+    stores: Sequence[str],
+    movability: Movability,
+    key: Ed25519PrivateKey,
 ) -> Entry:
     """The package's folder appears in one step, so readers and other pushers see all or nothing."""
-    home, stores = folder / PACKAGES / receipt.node.slug, tuple(sorted(stores))
+    home = folder / PACKAGES / receipt.node.slug
     draft, earlier = temporary_name(home), temporary_name(home)
     try:
         draft.mkdir(parents=True)
         _pack(prefix, draft / ARCHIVE)
-        entry = Entry(
-            FORMAT,
-            replace(receipt, explicit=False),
-            sha256_of(draft / ARCHIVE),
-            (draft / ARCHIVE).stat().st_size,
-            stores,
-            room_in(prefix, stores),
-        )
+        # Readers take no lock, and an uninstall removes the receipt before any file.
+        if not (prefix / RECEIPT).exists():
+            raise HpcstackError(f"{receipt.node.label} was removed meanwhile", hint="install it")
+        digest, size = sha256_of(draft / ARCHIVE), (draft / ARCHIVE).stat().st_size
+        receipt = replace(receipt, explicit=False)
+        entry = Entry(FORMAT, receipt, digest, size, tuple(stores), *movability)
         data = encode_record(entry)
         write_atomically(draft / ENTRY, data, durable=True)
         write_atomically(draft / SIGNATURE, sign(data, key), durable=True)
@@ -67,7 +98,7 @@ def push(
     return entry
 
 
-def write_index(folder: Path) -> None:
+def _write_index(folder: Path) -> None:
     written = None
     # Again until it stands still, or the slower of two pushers would drop the other's packages.
     while (packages := packages_in(folder)) != written:
@@ -76,8 +107,10 @@ def write_index(folder: Path) -> None:
 
 
 def _pack(prefix: Path, target: Path) -> None:
+    left_out = {RECEIPT, MANIFEST, *later_bytecode(prefix)}
+
     def anonymous(member: tarfile.TarInfo) -> tarfile.TarInfo | None:
-        if os.path.normpath(member.name) in (RECEIPT, MANIFEST) or member.isdev():
+        if os.path.normpath(member.name) in left_out or member.isdev():
             return None
         member.uid = member.gid = 0
         member.uname = member.gname = ""

@@ -12,6 +12,7 @@ from hpcstack.fetch.downloads import Downloads
 from hpcstack.settings import Settings
 from hpcstack.spec.node import Node
 from hpcstack.spec.source import Address, Artifact
+from hpcstack.store.layout import Layout
 from hpcstack.store.store import possible_names
 from hpcstack.support.errors import HpcstackError
 from hpcstack.support.files import sha256_of
@@ -19,6 +20,8 @@ from hpcstack.support.records import decode_record
 
 if TYPE_CHECKING:
     from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
+
+_MOST_REMARKS = 3
 
 
 class Refused(HpcstackError):
@@ -39,11 +42,16 @@ def archive_path(root: Path, packed: Packed) -> Path:
     return arrivals_folder(root) / packed.entry.receipt.node.slug / packed.entry.sha256
 
 
+def has_arrived(root: Path, packed: Packed) -> bool:
+    path = archive_path(root, packed)
+    return path.is_file() and sha256_of(path) == packed.entry.sha256
+
+
 class Caches:
-    def __init__(self, settings: Settings) -> None:
-        self._settings = settings
+    def __init__(self, settings: Settings, layout: Layout) -> None:
+        self._settings, self._layout = settings, layout
         self.locations = [Location(each) for each in settings.caches]
-        self._seen: dict[str, Packed | Refused] = {}
+        self._seen: dict[str, Packed | Refused | None] = {}
 
     def nodes(self, names: Collection[str]) -> list[Node]:
         """The trusted builds of these packages. What is not trusted cannot steer a choice."""
@@ -52,20 +60,24 @@ class Caches:
         return [node for node in nodes if node.name in names]
 
     def find(self, node: Node) -> Packed | None:
-        """None is a miss. Raises where that would only hide a missing or wrong signature."""
-        if any(node.slug in each.packages for each in self.locations):
-            if isinstance(found := self._look(node.slug), Refused):
-                raise found
-            return found
-        alike = [self._look(p) for p in self._packages([node.name]) if _is_of(p, node)]
-        if len(refusals := [each for each in alike if isinstance(each, Refused)]) == len(alike) > 0:
-            raise refusals[0]
-        return None
+        """None is a miss. Raises if a cache has this very build, but not properly signed."""
+        found = self._look(node.slug) if node.slug in self._packages([node.name]) else None
+        if isinstance(found, Refused):
+            raise found
+        return found
+
+    def remarks(self) -> list[str]:
+        """What was passed over so far."""
+        down = (
+            f"the cache {c.name} is out of reach: {c.problem}" for c in self.locations if c.problem
+        )
+        refused = [each.message for each in self._seen.values() if isinstance(each, Refused)]
+        return [*down, *(f"{text}; it is passed over" for text in refused[:_MOST_REMARKS])]
 
     def bring(
         self, wanted: Sequence[Packed], report: Callable[[Artifact, int, int | None], None]
     ) -> None:
-        """Copies the archives into the root, where they cannot change. All stay, or none."""
+        """Copies the archives into the root, and verifies them. All stay, or none."""
         root = self._settings.root
         with Downloads(root).scratch() as scratch:
             for packed in wanted:
@@ -106,18 +118,22 @@ class Caches:
 
         return [key for path in self._settings.trust for key in read_public_keys(path)]
 
-    def _look(self, package: str) -> Packed | Refused:
-        """In the first cache that has it signed."""
-        if package not in self._seen and self._by_name:
+    def _look(self, package: str) -> Packed | Refused | None:
+        """In the first cache that has it signed, and so that it fits this root."""
+        if package not in self._seen:
             found = [self._open(c, package) for c in self.locations if package in c.packages]
-            self._seen[package] = next((f for f in found if isinstance(f, Packed)), found[0])
+            signed = [each for each in found if isinstance(each, Packed)]
+            fitting = [each for each in signed if each.entry.fits(self._layout)]
+            self._seen[package] = next(filter(None, (*fitting, *signed, *found)), None)
         return self._seen[package]
 
-    def _open(self, location: Location, package: str) -> Packed | Refused:
+    def _open(self, location: Location, package: str) -> Packed | Refused | None:
         from hpcstack.cache.keys import Untrusted, signer_of
 
         data, signature = (location.read(package, name) for name in (ENTRY, SIGNATURE))
-        if not data or not signature:
+        if data is None:
+            return None
+        if not signature:
             return Refused(package, location.name, "is not signed")
         try:
             signer = signer_of(data, signature, self._trusted)
@@ -127,7 +143,3 @@ class Caches:
         if entry.receipt.node.slug != package:
             return Refused(package, location.name, f"is signed as {entry.receipt.node.slug}")
         return Packed(entry, location.name, signer)
-
-
-def _is_of(package: str, node: Node) -> bool:
-    return package.rpartition("-")[0] == node.slug.rpartition("-")[0]

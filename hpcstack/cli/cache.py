@@ -45,7 +45,7 @@ def push(folder: str, spec: str, env: str | None, key: Path, restricted: bool) -
         return str(click.prompt(f"The passphrase of {key}", hide_input=True, err=True))
 
     settings = Settings.load()
-    with Progress(settings) as progress:
+    with Progress(settings, says_ready=False) as progress:
         results = push_to_cache(
             folder,
             spec,
@@ -64,9 +64,12 @@ def push(folder: str, spec: str, env: str | None, key: Path, restricted: bool) -
     data("\n".join(columns(rows)))
     if len(held) < len(results):
         say("What may not be redistributed is left out; --restricted pushes it too.")
-    limits = {each.longest_root: each.node for each in held if each.longest_root is not None}
-    if limits:
-        roots = f"a root of up to {min(limits)} characters; {limits[min(limits)].label} sets that"
+    limit = min((each.longest_root for each in held if each.longest_root), default=None)
+    if tied := [f"{each.node.label} ({each.obstacle})" for each in held if each.obstacle]:
+        roots = f"only this very root: no move can change the paths in {', '.join(tied)}"
+    elif limit:
+        tight = ", ".join(each.node.label for each in held if each.longest_root == limit)
+        roots = f"a root of up to {limit} characters, because of {tight}"
     else:
         roots = "a root of any length"
     say(f"{folder} has {counted(len(held), 'package')} for this, which can serve {roots}.")

@@ -28,7 +28,7 @@ def install(spec: str, settings: Settings, verbose: bool, **options: Any) -> Non
         plan = packages.install(spec, settings=settings, reporter=progress, **options)
     if options["dry_run"]:
         return
-    site, built = site_of(settings), {node.hash for node in plan.nodes("build")}
+    site, built = site_of(settings), {node.hash for node in plan.nodes("build", "unpack")}
     for root in plan.graph.roots:
         prefix = site.store.layout.prefix(root)
         if root.external:

@@ -95,7 +95,7 @@ class Installation:
 
     def _with_this_hosts_tools(self, line: str, locked: Resolved) -> Resolved:
         """The machine that locked may have had build tools that this one lacks."""
-        plan = plan_for(locked.graph, self.site.store, cached=self.site.caches.find)
+        plan = plan_for(locked.graph, self.site.store, caches=self.site.caches)
         is_needed = plan.nodes("build", "unpack")
         gone = [node for node in plan.nodes("external") if is_needed and self._is_gone(node)]
         if not gone:

@@ -19,7 +19,7 @@ def offer_others(
 
     def is_in_reach(graph: Graph) -> bool:
         return all(
-            map(site.reach.in_reach, plan_for(graph, site.store, cached=site.caches.find).artifacts)
+            map(site.reach.in_reach, plan_for(graph, site.store, caches=site.caches).artifacts)
         )
 
     request, names = settled(request, site), {node.name for node in error.nodes}

@@ -41,7 +41,7 @@ def forecast(graph: Graph, site: Site) -> Iterator[Observation]:
 
 
 def _building(graph: Graph, site: Site) -> Iterator[Observation]:
-    plan = plan_for(graph, site.store)
+    plan = plan_for(graph, site.store, caches=site.caches)
     building = plan.nodes("build")
     if not building:
         yield Observation("build", "ok", "it is installed")

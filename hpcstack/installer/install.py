@@ -6,12 +6,13 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from hpcstack.cache.entry import Packed
-from hpcstack.cache.reading import archive_path
+from hpcstack.cache.reading import has_arrived
 from hpcstack.fetch.fetched import Fetched
+from hpcstack.installer.misplaced import refuse_misplaced
 from hpcstack.installer.plan import Plan, Task, plan_for
 from hpcstack.installer.reporter import Reporter
 from hpcstack.installer.timeline import Recorder
-from hpcstack.installer.upkeep import bring_up_to_date, leases_of, out_of_date, refuse_if_moved
+from hpcstack.installer.upkeep import bring_up_to_date, leases_of, out_of_date
 from hpcstack.installer.world import Site
 from hpcstack.resolver.binaries import unasked_binaries
 from hpcstack.resolver.request import Request
@@ -50,7 +51,9 @@ def install_graph(
     """
 
     def plan_of(graph: Graph) -> Plan:
-        return plan_for(graph, site.store, partial(is_outdated, graph), site.caches.find)
+        plan = plan_for(graph, site.store, partial(is_outdated, graph), site.caches)
+        refuse_misplaced(plan, site.store)
+        return plan
 
     plan, reporter = plan_of(graph), options.reporter
     if options.slurm and plan.pending and not options.dry_run:
@@ -59,8 +62,8 @@ def install_graph(
         require_slurm(site.settings)
 
     def announce(plan: Plan) -> None:
-        for cache in (each for each in site.caches.locations if each.problem):
-            reporter.note(f"the cache {cache.name} is out of reach: {cache.problem}")
+        for text in site.caches.remarks():
+            reporter.note(text)
         reporter.planned(plan)
         for node in unasked_binaries([task.node for task in plan.tasks], requests, site):
             reporter.note(
@@ -71,7 +74,6 @@ def install_graph(
     def replan() -> Plan:
         return plan_of(resolve_again() if resolve_again else graph)
 
-    refuse_if_moved(plan, site)
     has_work = then or plan.pending or any(out_of_date(plan, site, explicit))
     if options.dry_run or not has_work:
         # Nothing is written, so this also works in a root that the user can only read.
@@ -140,7 +142,7 @@ def _fetch(
 def _awaited(plan: Plan, site: Site) -> list[Packed]:
     """The archives that are still in their caches."""
     packed = (task.packed for task in plan.tasks if task.packed)
-    return [each for each in packed if not archive_path(site.settings.root, each).exists()]
+    return [each for each in packed if not has_arrived(site.settings.root, each)]
 
 
 def _carry_out(

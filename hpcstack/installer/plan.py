@@ -6,6 +6,7 @@ from typing import Literal
 
 from hpcstack.build.storable import storable
 from hpcstack.cache.entry import Packed
+from hpcstack.cache.reading import Caches
 from hpcstack.spec.graph import Graph, dependencies_first
 from hpcstack.spec.node import EVERY, KEPT, Node
 from hpcstack.spec.source import Artifact
@@ -17,7 +18,7 @@ Action = Literal["build", "unpack", "check", "installed", "external"]
 
 @dataclass(frozen=True, slots=True)
 class Task:
-    """`why` says how a node to build differs from one of its version that is installed."""
+    """`why` says how it differs from an installed or cached one of its version."""
 
     node: Node
     action: Action
@@ -50,23 +51,24 @@ def plan_for(
     graph: Graph,
     store: Store,
     is_outdated: Callable[[Node], bool] = lambda node: False,
-    cached: Callable[[Node], Packed | None] = lambda node: None,
+    caches: Caches | None = None,
 ) -> Plan:
     receipts = {node.hash: store.receipt(node) for node in graph if not node.external}
 
     packed: dict[str, Packed] = {}
 
     def needed_by(key: str) -> list[str]:
-        if key in receipts and not receipts[key] and (found := cached(graph[key])):
+        if caches and key in receipts and not receipts[key] and (found := caches.find(graph[key])):
             packed[key] = found
         types = KEPT if receipts.get(key) or key in packed else EVERY
         return [each.hash for each in graph.children(graph[key], types)]
 
     nodes = [graph[key] for key in dependencies_first([r.hash for r in graph.roots], needed_by)]
     missing = {node.name for node in nodes if not node.external and not receipts[node.hash]}
-    others: dict[str, list[Receipt]] = {}
-    for receipt in store.receipts(missing) if missing else ():
-        others.setdefault(receipt.node.label, []).append(receipt)
+    others: dict[str, list[Node]] = {}
+    installed = (each.node for each in store.receipts(missing)) if missing else ()
+    for other in (*installed, *(caches.nodes(missing) if caches and missing else ())):
+        others.setdefault(other.label, []).append(other)
 
     def task(node: Node) -> Task:
         if node.external:
@@ -75,9 +77,7 @@ def plan_for(
             return Task(node, "unpack", packed=packed[node.hash])
         receipt = receipts[node.hash]
         if receipt is None:
-            reasons = [
-                _differences(storable(node), each.node) for each in others.get(node.label, ())
-            ]
+            reasons = [_differences(storable(node), each) for each in others.get(node.label, ())]
             nearest = min(reasons, key=len, default=[])
             return Task(node, "build", why=", ".join(nearest))
         earlier = receipt.node

@@ -9,7 +9,6 @@ from hpcstack.installer.plan import Plan
 from hpcstack.installer.reporter import Reporter
 from hpcstack.installer.world import Site
 from hpcstack.spec.node import Node
-from hpcstack.store.layout import Layout
 from hpcstack.support.errors import HpcstackError
 from hpcstack.support.files import write_atomically
 
@@ -18,7 +17,6 @@ _MIN_STORE_BYTES = 64 << 20
 
 def check_before_building(plan: Plan, site: Site, reporter: Reporter) -> None:
     layout, building = site.store.layout, plan.nodes("build", "unpack")
-    _refuse_impossible_moves(plan, layout)
     _refuse_older_glibc(plan, site)
     fussy = [node.name for node in building if not node.facts.allows_spaces]
     if fussy and any(sign in str(layout.root) for sign in " '\"`$&;|<>()*?\\#"):
@@ -64,20 +62,6 @@ def _refuse_older_glibc(plan: Plan, site: Site) -> None:
             f"{compiled[0].label} would be built with glibc {glibc_version()}, "
             f"and the profile's node has only {site.host.profile.glibc}",
             hint="install on a node with that node's system",
-        )
-
-
-def _refuse_impossible_moves(plan: Plan, layout: Layout) -> None:
-    limits = ((t.node, t.packed.entry.longest_root) for t in plan.tasks if t.packed)
-    if tight := [(n, most) for n, most in limits if most is not None and most < layout.root_length]:
-        raise HpcstackError(
-            f"the cached {', '.join(node.label for node, _ in tight)} cannot move to {layout.root}",
-            details=[
-                f"this root takes {layout.root_length} characters, and the paths compiled into "
-                f"the binaries have room for {min(most for _, most in tight)}"
-            ],
-            hint=f"choose a shorter HPCSTACK_ROOT; fill the cache from a new root that has "
-            f"pad = {layout.root_length} or more in its settings; or leave the cache out",
         )
 
 

@@ -11,7 +11,6 @@ from hpcstack.spec.graph import Graph
 from hpcstack.spec.node import Node
 from hpcstack.store.lease import Leases
 from hpcstack.store.receipt import Receipt
-from hpcstack.support.errors import HpcstackError
 
 
 def modules_of(site: Site) -> ModuleTree:
@@ -24,17 +23,6 @@ def leases_of(site: Site) -> Leases:
 
 def externals_of(graph: Graph, node: Node) -> tuple[Node, ...]:
     return tuple(each for each in graph.children(node) if each.external)
-
-
-def refuse_if_moved(plan: Plan, site: Site) -> None:
-    for receipt in (task.receipt for task in plan.tasks if task.receipt):
-        if site.store.was_moved(receipt):
-            raise HpcstackError(
-                f"{receipt.node.label} was moved or copied here from {receipt.prefix}, "
-                "and its files still name that path",
-                hint="move the root back or leave a link in its old place; "
-                "or 'hpcstack cache push' its packages, and install them into a new root",
-            )
 
 
 def bring_up_to_date(plan: Plan, site: Site, explicit: bool) -> None:

@@ -19,7 +19,7 @@ from hpcstack.build.sandbox import Sandbox
 from hpcstack.build.stage import Stage, choose_stage
 from hpcstack.build.storable import storable
 from hpcstack.cache.entry import Packed
-from hpcstack.cache.reading import archive_path
+from hpcstack.cache.reading import archive_path, has_arrived
 from hpcstack.fetch.fetched import Fetched
 from hpcstack.host.capacity import usable_cpus, usable_memory
 from hpcstack.installer.plan import Task
@@ -34,6 +34,7 @@ from hpcstack.store.lease import Lease
 from hpcstack.store.manifest import write_manifest
 from hpcstack.store.receipt import BUILD_LOG, FORMAT, CheckResult, Receipt
 from hpcstack.store.sharing import discard, settle
+from hpcstack.support.errors import HpcstackError
 
 
 def _now() -> str:
@@ -148,6 +149,11 @@ class Worker:
     def _unpack(self, builder: Builder, packed: Packed) -> Receipt:
         node, built = builder.node, packed.entry.receipt
         archive = archive_path(self.site.settings.root, packed)
+        # It may have waited in the root for long, as for a Slurm job.
+        if not has_arrived(self.site.settings.root, packed):
+            raise HpcstackError(
+                f"{archive} has changed since it was verified", hint="run the command again"
+            )
         try:
             checks = builder.unpack_built(archive, packed.entry.stores)
         except BuildFailure as failure:

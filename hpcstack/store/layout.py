@@ -61,10 +61,12 @@ class Layout:
     def __init__(self, root: Path, pad: int = 0) -> None:
         self.root = root
         self.opt = plain = root / "opt"
-        if plain.is_symlink() and re.fullmatch("opt_+", target := os.readlink(plain)):
+        if plain.is_symlink() and re.fullmatch("opt[_0-9]+", target := os.readlink(plain)):
             self.opt = root / target
         elif pad and not os.path.lexists(plain):
-            self.opt = root / ("opt" + "_" * (pad - len(os.fsencode(root))))
+            # No part of it repeats, or a compiler would keep that part only once.
+            filler = "".join(f"_{number:02}" for number in range(pad))
+            self.opt = root / f"opt{filler[: max(0, pad - len(os.fsencode(root)))]}"
 
     @property
     def root_length(self) -> int:

@@ -11,19 +11,20 @@ from hpcstack.support.records import Value, read_record, write_record
 FORMAT = 1
 _THREADS = 8
 
-# Python writes its caches when it likes.
-_UNLISTED = frozenset({OWN_FOLDER, "__pycache__"})
+BYTECODE = "__pycache__"
 
 
 class Manifest(Value, frozen=True):
     """For each path: `link TARGET`, or `file SHA256`, or `program SHA256`.
 
-    `outside` has the size of each library of the externals that the package links.
+    `outside` has the size of each library of the externals that the package links. `bytecode`
+    is like `files`, for what Python may write again whenever it likes.
     """
 
     format: int
     files: dict[str, str]
     outside: dict[str, int] = {}
+    bytecode: dict[str, str] = {}
 
 
 def _describe(path: Path) -> str:
@@ -41,13 +42,19 @@ def _describe_and_sync(path: Path) -> str:
     return _describe(path)
 
 
-def _listing(prefix: Path, describe: Callable[[Path], str] = _describe) -> dict[str, str]:
+def _listing(
+    prefix: Path, describe: Callable[[Path], str] = _describe, *, bytecode: bool = False
+) -> dict[str, str]:
     from concurrent.futures import ThreadPoolExecutor
 
     def printable(text: str) -> str:
         return os.fsencode(text).decode(errors="backslashreplace")
 
-    paths = list(walk_files(prefix, _UNLISTED))
+    paths = [
+        p
+        for p in walk_files(prefix, frozenset({OWN_FOLDER}))
+        if (p.parent.name == BYTECODE) == bytecode
+    ]
     # Side by side, since each file is a round trip to a disk or a file server.
     with ThreadPoolExecutor(_THREADS) as pool:
         described = zip(paths, pool.map(describe, paths), strict=True)
@@ -57,8 +64,16 @@ def _listing(prefix: Path, describe: Callable[[Path], str] = _describe) -> dict[
 def write_manifest(prefix: Path, outside: Iterable[Path] = ()) -> None:
     """Also forces the files to disk, so that a power loss cannot leave a receipt without them."""
     sizes = {str(path): path.stat().st_size for path in outside}
-    manifest = Manifest(FORMAT, _listing(prefix, _describe_and_sync), sizes)
+    manifest = Manifest(
+        FORMAT, _listing(prefix, _describe_and_sync), sizes, _listing(prefix, bytecode=True)
+    )
     write_record(prefix / MANIFEST, manifest, durable=True)
+
+
+def later_bytecode(prefix: Path) -> set[str]:
+    """The files of bytecode that were written after the install."""
+    then = read_record(prefix / MANIFEST, Manifest, FORMAT).bytecode
+    return {name for name, _ in _listing(prefix, bytecode=True).items() - then.items()}
 
 
 def differences(prefix: Path) -> list[str]:

@@ -89,3 +89,13 @@ def test_an_environment_installs_with_no_route_from_its_lockfile_a_cache_and_a_m
     subprocess.run([*cut_off, *PROGRAM, *words], env=other.environ, cwd=toys.folder, check=True)
     script = "app; python3 -c 'import extra'"
     assert other.run("run", "-e", path, "--", "sh", "-ec", script).line == "1.0"
+
+
+def test_a_cache_keeps_the_modes_of_its_folder_and_takes_no_other_folder(toys, new_key):
+    key = new_key()
+    toys.recipe("app"), toys.run("install", "app")
+    assert "not empty" in toys.fails("cache", "push", "repo", "app", "--key", key)
+    (toys.folder / "builds").mkdir()
+    (toys.folder / "builds").chmod(0o775)
+    push(toys, key, "app", umask=0o077)
+    assert {each.stat().st_mode & 0o666 for each in toys.folder.glob("builds/**/*")} == {0o664}

@@ -1,5 +1,6 @@
 import os
 import subprocess
+import sys
 
 import pytest
 
@@ -49,7 +50,7 @@ def works(toys):
 @pytest.mark.parametrize("length", [0, 200])
 def test_every_kind_of_path_moves_to_a_shorter_and_a_longer_root(toys, new_key, length):
     key = new_key()
-    assert "a root of up to 200 characters; app@1.0" in fill(toys, key, pad=200).err
+    assert "a root of up to 200 characters, because of app@1.0" in fill(toys, key, pad=200).err
     other = elsewhere(toys, "r" * max(1, length - len(f"{toys.folder}/")))
     said = other.run("install", "app", *using(key)).err
     assert "0 packages to build, 2 from a cache" in said
@@ -85,7 +86,59 @@ def test_a_move_that_cannot_work_is_refused_before_anything_is_written(toys, new
     other = elsewhere(toys, "root2")
     said = other.fails("install", "app", *using(key))
     assert "app@1.0 cannot move" in said and f"pad = {len(str(other.root))}" in said
+    assert "cannot move" in other.fails("install", "app", "--dry-run", *using(key))
     assert not other.root.exists()
+
+    padded = Toys(toys.folder, "padded")
+    padded.configure(pad=150), padded.run("install", "app")
+    assert "pushed         app@1.0" in push(padded, key, "app").out
+    assert "app@1.0 is installed in" in other.run("install", "app", *using(key)).err
+
+
+COPIES = r"""
+#include <stdio.h>
+#include <string.h>
+int main(void) {
+    char path[4096];
+    strcpy(path, OWN "/share/a/folder/"), puts(path);
+    strcpy(path, OTHER "/share/a/folder/"), puts(path);
+}
+"""
+
+
+@pytest.mark.parametrize("other", ["$PREFIX", "$BASE_PREFIX"])
+@pytest.mark.parametrize("pad", [0, 120, 127, 130])
+def test_a_path_that_the_compiler_cut_up_moves_right_or_not_at_all(toys, new_key, pad, other):
+    key = new_key()
+    paths = rf'-DOWN="\"$PREFIX\"" -DOTHER="\"{other}\""'
+    run = f'mkdir "$PREFIX/bin"; $CC -O2 main.c {paths} -o "$PREFIX/bin/app"'
+    toys.recipe("base"), toys.recipe("app", files={"main.c": COPIES}, run=run, depends=["base"])
+    toys.configure(pad=pad), toys.run("install", "app")
+    said, moved = push(toys, key, "app").err, elsewhere(toys, "r")
+    if "only this very root" in said:
+        assert other != "$PREFIX" and "bin/app" in moved.fails("install", "app", *using(key))
+        return
+    moved.run("install", "app", *using(key))
+    printed = subprocess.check_output([moved.prefix("app") / "bin/app"], text=True).split()
+    prefixes = moved.prefix("app"), moved.prefix("app" if other == "$PREFIX" else "base")
+    assert list(map(os.path.normpath, printed)) == [f"{p}/share/a/folder" for p in prefixes]
+
+
+def test_a_string_that_equals_the_run_path_still_sets_a_limit(toys, new_key):
+    main = "#include <stdio.h>\nint main(void) { puts(LIB); }"
+    flags = r'-DLIB="\"$PREFIX/lib\"" -Wl,-rpath,"$PREFIX/lib"'
+    toys.recipe("app", files={"main.c": main}, run=f'$HPCSTACK_CC main.c {flags} -o "$PREFIX/app"')
+    toys.run("install", "app")
+    assert "a root of up to" in push(toys, new_key(), "app").err
+
+
+def test_a_path_in_a_zip_file_ties_a_package_to_its_root(toys, new_key):
+    key = new_key()
+    script = "import os, zipfile as z; z.ZipFile('a.zip', 'w').writestr('x', os.getcwd())"
+    toys.recipe("app", run=f'cd "$PREFIX"; {os.path.realpath(sys.executable)} -c "{script}"')
+    toys.run("install", "app")
+    assert "app@1.0 (a.zip)" in push(toys, key, "app").err
+    assert "1 from a cache" in elsewhere(toys, "root").run("install", "app", *using(key)).err
 
 
 def test_run_paths_and_debugging_information_set_no_limit(toys, new_key):

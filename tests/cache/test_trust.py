@@ -5,6 +5,7 @@ import subprocess
 import pytest
 
 from tests.cache.sites import elsewhere, files_in, held, push, using
+from tests.helpers.environments import manifest
 
 
 @pytest.fixture
@@ -107,3 +108,38 @@ def test_a_changed_prefix_is_not_signed(toys, key):
     (toys.prefix("app") / "share/version").write_text("changed")
     said = toys.fails("cache", "push", "next", "app", "--key", key)
     assert "share/version has changed" in said
+
+
+def test_an_archive_that_waits_in_the_root_is_verified_again(toys, key):
+    digest = json.loads((held(toys, "app") / "entry.json").read_text())["sha256"]
+    other = elsewhere(toys)
+    waiting = other.root / "downloads/.cached" / held(toys, "app").name / digest
+    waiting.parent.mkdir(parents=True)
+    waiting.write_bytes(b"left by an install that was cut short")
+    other.run("install", "app", *using(key))
+    assert (other.prefix("app") / "share/version").exists()
+
+
+def test_bytecode_that_came_after_the_install_is_not_signed(toys, new_key):
+    key = new_key()
+    toys.recipe("app", run='mkdir "$PREFIX/__pycache__"; touch "$PREFIX/__pycache__/early.pyc"')
+    toys.run("install", "app")
+    (toys.prefix("app") / "__pycache__/late.pyc").touch()
+    push(toys, key, "app")
+    other = elsewhere(toys)
+    other.run("install", "app", *using(key))
+    assert [each.name for each in other.prefix("app").glob("__pycache__/*")] == ["early.pyc"]
+
+
+def test_a_strangers_other_build_is_passed_over_and_a_near_miss_explained(toys, key, new_key):
+    other = elsewhere(toys)
+    words = "install", "app cflags=-g", "--dry-run"
+    assert "changed: flags" in other.run(*words, *using(key)).out
+    toys.recipe("app", run="true")
+    assert "do not trust; it is passed over" in other.run(*words, *using(new_key("ours"))).err
+
+
+def test_an_export_takes_no_private_key_along(toys, key):
+    path = manifest(toys, specs=["app"])
+    assert "is a private key" in toys.fails("export", "dockerfile", path, "--trust", key)
+    assert not [each for each in files_in(toys.folder / "hpcstack-export") if each.name == key.name]

@@ -114,9 +114,10 @@ def _write_environment(survey: Survey, copier: Copier, name: str) -> None:
             shutil.copyfile(locator.lock_path, lock)
     flagged = {
         key: [copier.take_location(str(each)) for each in settings.flags.get(key, ())]
-        for key in ("mirrors", "caches", "trust")
+        for key in ("mirrors", "caches")
     }
     own = flagged | {
+        "trust": [copier.take_public_keys(each) for each in settings.flags.get("trust", ())],
         "repos": [copier.take_recipes(each) for each in settings.repos],
         "mirrors": [*_mirror_local_sources(survey, copier), *flagged["mirrors"]],
     }

@@ -8,6 +8,7 @@ from typing import Any
 
 import tomlkit
 
+from hpcstack.cache.keys import read_public_keys
 from hpcstack.environments.exports.secrets import scrubbed
 from hpcstack.environments.manifest import Environment
 from hpcstack.environments.shape import ENVIRONMENT, FORMAT
@@ -77,6 +78,11 @@ class Copier:
                 file.write_text(tomlkit.dumps(public))
         return name
 
+    def take_public_keys(self, path: Path) -> str:
+        """Read first, since a private key is only a forgotten .pub away."""
+        read_public_keys(path)
+        return self.take(path)
+
     def take_location(self, location: str, start: Path | None = None) -> str:
         """A mirror, a cache or an index: a URL stays, and a folder is taken whole."""
         path = local_path(location) if "://" in location else absolute(location, start)
@@ -116,7 +122,7 @@ class Copier:
         settings = table.get("settings", {})
         takers: dict[str, Callable[[str], str]] = {
             "repos": lambda each: self.take_recipes(absolute(each, start)),
-            "trust": lambda each: self.take(absolute(each, start)),
+            "trust": lambda each: self.take_public_keys(absolute(each, start)),
             "mirrors": lambda each: self.take_location(each, start),
             "caches": lambda each: self.take_location(each, start),
         }
