@@ -3,10 +3,10 @@
 import glob
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from hpcstack.host.system import is_program, output_of
+from hpcstack.host.system import is_program, output_of, which
 from hpcstack.recipes.model import Detection, Recipe
 from hpcstack.spec.identity import with_hash
 from hpcstack.spec.node import External, Node
@@ -26,18 +26,21 @@ def variants_at(prefix: Path, recipe: Recipe) -> dict[str, VariantValue]:
     return variants
 
 
-def find_copies(recipe: Recipe, path: Iterable[Path], root: Path) -> list[Node]:
+def find_copies(recipe: Recipe, path: Sequence[Path], root: Path) -> list[Node]:
     """Whole copies on the PATH, then in the recipe's folders. Of each version, the first."""
     detect = recipe.detect
     if detect is None:
         return []
+    called = {name: str(program) for name in detect.calls if (program := which(name, path))}
+    if len(called) < len(detect.calls):
+        return []
     copies: dict[str, Node] = {}
-    for prefix, folder in dict.fromkeys(_places(detect, list(path))):
+    for prefix, folder in dict.fromkeys(_places(detect, path)):
         if prefix.is_relative_to(root) or lacking(prefix, detect.files):
             continue
         if not (version := version_at(prefix, folder, detect)):
             continue
-        programs = {
+        programs = called | {
             name: str(folder / name) for name in detect.programs if is_program(folder / name)
         }
         external = External(str(prefix), found=True)
@@ -60,7 +63,7 @@ def version_at(prefix: Path, folder: Path, detect: Detection) -> str:
     return version if re.fullmatch(VERSION_PATTERN, version) else ""
 
 
-def _places(detect: Detection, path: list[Path]) -> Iterator[tuple[Path, Path]]:
+def _places(detect: Detection, path: Sequence[Path]) -> Iterator[tuple[Path, Path]]:
     """Prefixes to try, each with its folder of programs."""
     for folder in path if detect.programs else ():
         program = folder / detect.programs[0]

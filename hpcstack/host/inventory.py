@@ -10,7 +10,7 @@ from hpcstack.host.detect import find_copies
 from hpcstack.host.externals import external_node, stated_variants
 from hpcstack.host.platform import this_platform
 from hpcstack.host.profile import Profile, this_profile
-from hpcstack.host.system import is_program, search_path
+from hpcstack.host.system import search_path, which
 from hpcstack.host.targets import default_target
 from hpcstack.recipes.model import Recipe
 from hpcstack.recipes.repository import Repository
@@ -46,7 +46,7 @@ class Host:
         return search_path(self._settings.root)
 
     def which(self, program: str) -> Path | None:
-        return next((each / program for each in self.path if is_program(each / program)), None)
+        return which(program, self.path)
 
     @cached_property
     def _by_name(self) -> dict[str, list[DeclaredExternal]]:

@@ -21,6 +21,10 @@ def is_program(path: Path) -> bool:
     return os.path.isfile(path) and os.access(path, os.X_OK)
 
 
+def which(name: str, path: Sequence[Path]) -> Path | None:
+    return next((folder / name for folder in path if is_program(folder / name)), None)
+
+
 def output_of(command: Sequence[str | Path], environ: Mapping[str, str] | None = None) -> str:
     """What a probe prints, or nothing if it fails. It runs as bare as a build would run it."""
     try:

@@ -154,6 +154,7 @@ class Detection:
     """How to recognise an installation that hpcstack did not make."""
 
     programs: tuple[str, ...] = ()
+    calls: tuple[str, ...] = ()
     args: tuple[str, ...] = ("--version",)
     version: str = r"([0-9]+(?:\.[0-9]+)+)"
     version_file: str = ""

@@ -227,6 +227,7 @@ _PATTERNS = Many(Text(parse=_glob), "Patterns that a whole prefix matches", or_o
 DETECT = Table(
     {
         "programs": Many(Text(), "Its programs; the first tells the version", or_one=True),
+        "calls": Many(Text(), "Other packages' programs that it needs on the PATH", or_one=True),
         "args": Many(Text(), "What makes that program print it (--version)"),
         "version": Text("A pattern whose groups are the version's parts", _regex),
         "version_file": Text("A file to read the version from, in place of a program", _glob),

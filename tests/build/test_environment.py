@@ -141,3 +141,19 @@ def test_two_roots_with_one_stage_folder_keep_apart(toys, monkeypatch):
         monkeypatch.setenv("HPCSTACK_ROOT", str(root.root))
         refusal("app")
     assert len(list((toys.folder / "scratch").rglob("VERSION"))) == 2
+
+
+def test_a_host_tool_gets_the_programs_that_it_calls_and_is_no_use_without_them(toys):
+    scripts = {"gen": '[ "$1" ] && echo gen 1.0 || expand-it', "expand-it": "echo expanded"}
+    for name, line in scripts.items():
+        (toys.folder / name).mkdir()
+        (toys.folder / name / name).write_text(f"#!/bin/sh\n{line}\n")
+        (toys.folder / name / name).chmod(0o755)
+    toys.recipe("gen", detect={"programs": ["gen"], "calls": ["expand-it"]})
+    toys.recipe("a", depends=[{"on": "gen", "type": "build"}], run='gen >"$PREFIX/made"')
+    alone = f"{toys.folder}/gen:{toys.environ['PATH']}"
+    nodes = toys.run("spec", "a", "--json", env={"PATH": alone}).json["nodes"]
+    assert [node["external"] for node in nodes if node["name"] == "gen"] == [False]
+
+    toys.run("install", "a", env={"PATH": f"{toys.folder}/expand-it:{alone}"})
+    assert (toys.prefix("a") / "made").read_text() == "expanded\n"
