@@ -118,12 +118,20 @@ def in_recipe_words(spec: Spec, site: Site) -> Spec:
     try:
         return site.repository.canonical(spec)
     except HpcstackError:
+        if any(_turns_off_nothing(part, site) for part in (spec, *spec.dependencies)):
+            raise
         names = [receipt.node.name for receipt in site.store.receipts([spec.name])]
         if names and (not spec.variants or site.store.matching(spec)):
             return spec
         if site.repository.find(spec.name) or site.repository.providers(spec.name):
             raise
         return spec
+
+
+def _turns_off_nothing(spec: Spec, site: Site) -> bool:
+    """A misspelled `~switch` would fit every build."""
+    known = {name for each in site.store.receipts([spec.name]) for name in each.node.variants}
+    return any(each.is_off and each.name not in known for each in spec.variants)
 
 
 def matching(spec: Spec, site: Site) -> list[Receipt]:

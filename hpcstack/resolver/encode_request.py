@@ -70,8 +70,12 @@ class RequestEncoder:
             ):
                 # Nobody knows what built an external.
                 body.append(atom("built", package.name))
+            variants = in_own_terms(piece.spec, package.recipe, lenient=True).variants
+            if len(variants) == 1 and variants[0].is_off and met:
+                # Or `~gdrcopy` would turn on `cuda`, just to have a switch to turn off.
+                body.append(atom("has", package.name, variants[0].name))
             self.program.forbid(*body, no(met))
-            for variant in in_own_terms(piece.spec, package.recipe, lenient=True).variants:
+            for variant in variants:
                 self.wishes.stated.setdefault(package.name, set()).add(variant.name)
                 self.program.fact("stated", package.name, variant.name)
         if piece.kind in ("compiler", "target"):

@@ -28,14 +28,17 @@ def is_itself(node: Node, spec: Spec) -> bool:
 def meets(graph: Graph, node: Node, spec: Spec, *, request: bool = False) -> bool:
     """With `request`, the spec is read as a user means it, and not as a recipe's condition.
 
-    `cuda_arch` then speaks of the nodes below as well, and `target` is exact.
+    `cuda_arch` then speaks of the nodes below as well, `target` is exact, and a switch that the
+    named package does not have is off.
     """
 
     def has(wanted: VariantRequest) -> bool:
         if request and wanted.name == GPU_ARCH and GPU_ARCH not in node.variants:
             declaring = [each for each in graph.below(node) if GPU_ARCH in each.variants]
             return all(wanted.met_by(each.variants[GPU_ARCH]) for each in declaring)
-        return wanted.name in node.variants and wanted.met_by(node.variants[wanted.name])
+        if wanted.name not in node.variants:
+            return request and wanted.is_off and spec.name == node.name
+        return wanted.met_by(node.variants[wanted.name])
 
     if not is_itself(node, spec) or not all(map(has, spec.variants)):
         return False

@@ -27,6 +27,10 @@ class VariantRequest:
     def is_switch(self) -> bool:
         return self.values in (("true",), ("false",))
 
+    @property
+    def is_off(self) -> bool:
+        return self.values == ("false",)
+
     def met_by(self, value: VariantValue) -> bool:
         have = set(as_words(value))
         want = {switch_word(word) if isinstance(value, bool) else word for word in self.values}

@@ -175,3 +175,14 @@ def test_gc_spares_what_a_damaged_receipt_may_need_and_what_only_looks_like_ours
     (top / ".hpcstack/receipt.json").write_text("x")
     assert not hpcstack.gc()
     assert hpcstack.find("base") and all(each.exists() for each in (top, copy, *theirs))
+
+
+def test_a_switch_that_a_build_cannot_have_is_off_but_a_misspelled_one_fits_nothing(toys):
+    toys.recipe(
+        "a", variants={"gpu": {"default": False}, "copy": {"default": True, "when": "+gpu"}}
+    )
+    assert toys.nodes("a~copy")["a"]["variants"] == {"gpu": False}
+    assert toys.nodes("a+gpu~copy")["a"]["variants"] == {"gpu": True, "copy": False}
+    toys.run("install", "a~copy~gpu")
+    assert toys.prefix("a~copy") == toys.prefix("a")
+    assert "no variant 'cpoy'" in toys.fails("uninstall", "a~cpoy", "-y")
