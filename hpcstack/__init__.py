@@ -12,7 +12,9 @@ TYPE_CHECKING = False
 _HOMES = {
     "api.activation": ["activated", "job_script"],
     "api.authoring": ["audit", "checksum", "create_recipe"],
+    "authoring.audit": ["Flaw"],
     "api.host": ["doctor", "find_externals"],
+    "host.health": ["Observation"],
     "host.profile": ["Profile", "read_profile"],
     "api.environments": ["install_environment", "lock_environment", "uninstall_environment"],
     "api.manifests": [
@@ -40,6 +42,7 @@ _HOMES = {
     "spec.graph": ["Graph"],
     "spec.node": ["Node"],
     "spec.parser": ["parse_spec"],
+    "spec.source": ["Artifact"],
     "spec.spec": ["Spec"],
     "spec.version": ["Version"],
     "store.receipt": ["Receipt"],
@@ -83,6 +86,8 @@ if TYPE_CHECKING:
     from hpcstack.api.upkeep import gc as gc
     from hpcstack.api.upkeep import test as test
     from hpcstack.api.upkeep import verify as verify
+    from hpcstack.authoring.audit import Flaw as Flaw
+    from hpcstack.host.health import Observation as Observation
     from hpcstack.host.profile import Profile as Profile
     from hpcstack.host.profile import read_profile as read_profile
     from hpcstack.installer.garbage import Garbage as Garbage
@@ -94,11 +99,15 @@ if TYPE_CHECKING:
     from hpcstack.spec.graph import Graph as Graph
     from hpcstack.spec.node import Node as Node
     from hpcstack.spec.parser import parse_spec as parse_spec
+    from hpcstack.spec.source import Artifact as Artifact
     from hpcstack.spec.spec import Spec as Spec
     from hpcstack.spec.version import Version as Version
     from hpcstack.store.receipt import Receipt as Receipt
     from hpcstack.support.errors import HpcstackError as HpcstackError
 else:
+
+    def __dir__() -> list[str]:
+        return [*__all__, "__version__"]
 
     def __getattr__(name: str) -> object:
         from importlib import import_module

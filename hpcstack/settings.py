@@ -1,4 +1,4 @@
-"""Settings: the root's config.toml, then the user's, then the environment file, then flags."""
+"""Settings: the root's config.toml, then the user's, then the manifest's, then flags."""
 
 import os
 from collections.abc import Iterator, Mapping
@@ -11,11 +11,13 @@ from hpcstack.spec.spec import Spec, package_name
 from hpcstack.spec.steps import EnvChange
 from hpcstack.spec.variables import VARIABLES, env_changes
 from hpcstack.support.document import Document, Place
+from hpcstack.support.errors import FileFormatError, UsageError
 from hpcstack.support.paths import absolute, root_folder
 from hpcstack.support.root import ROOT_VARIABLE
 from hpcstack.support.shapes import Choice, Entry, Flag, Many, Named, Number, Shape, Table, Text
 
 FORMAT = 1
+_FLAG = "a flag"
 
 EXTERNALS = Named(
     Table(
@@ -77,6 +79,8 @@ OPTIONS: dict[str, Shape] = {
     "externals": EXTERNALS,
 }
 CONFIG = Table({"format": Number("The version of this file's format", least=1), **OPTIONS})
+# An external is only ever declared in a file, which refusals and exports quote.
+_FLAGS = Table({key: shape for key, shape in OPTIONS.items() if key != "externals"})
 
 
 @dataclass(frozen=True, slots=True)
@@ -136,22 +140,26 @@ class Settings:
         return settings
 
     def with_values(self, origin: str | Place, **values: Any) -> "Settings":
-        """A later layer. It replaces plain values, leads in lists, and adds to tables."""
+        """A later layer, of values in the form that the fields have."""
         origins = dict(self.origins)
         for key, value in values.items():
-            earlier = getattr(self, key)
-            if isinstance(earlier, tuple):
-                values[key] = tuple(dict.fromkeys((*value, *earlier)))
-            if isinstance(earlier, Mapping):
-                values[key] = {**earlier, **value}
+            values[key] = _layered(getattr(self, key), value)
+            if isinstance(value, Mapping):
                 origins |= {f"{key}.{name}": origin for name in value}
             else:
                 origins[key] = origin
         return replace(self, origins=origins, **values)
 
     def with_flags(self, **values: Any) -> "Settings":
-        """The last layer, which also wins over an environment file that is read later."""
-        return replace(self.with_values("a flag", **values), flags={**self.flags, **values})
+        """The last layer, written as in config.toml. It wins over a manifest that is read later."""
+        try:
+            table = _FLAGS.read(_as_toml(values), Document(Path(), "").top)
+        except FileFormatError as error:
+            problem = error.message.partition(": ")[2]
+            raise UsageError(problem, details=error.details, hint=error.hint) from error
+        given = {key: _as_setting(key, value, Path()) for key, value in table.items()}
+        flags = {key: _layered(self.flags.get(key), value) for key, value in given.items()}
+        return replace(self.with_values(_FLAG, **given), flags={**self.flags, **flags})
 
     def with_table(self, table: Entry) -> "Settings":
         """A later layer out of a file. Its relative paths start at the file's folder."""
@@ -159,7 +167,7 @@ class Settings:
         for key in table.keys() & OPTIONS.keys():
             value = _as_setting(key, table[key], table.place.document.path.parent)
             settings = settings.with_values(table.at(key), **{key: value})
-        return settings.with_flags(**self.flags)
+        return settings.with_values(_FLAG, **self.flags)
 
     @property
     def rule_folders(self) -> tuple[Path, ...]:
@@ -179,6 +187,21 @@ class Settings:
 
 def _user_folder() -> Path:
     return Path(os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config"), "hpcstack")
+
+
+def _layered(earlier: object, later: Any) -> object:
+    """A later layer replaces plain values, leads in lists, and adds to tables."""
+    if isinstance(earlier, tuple):
+        return tuple(dict.fromkeys((*later, *earlier)))
+    return {**earlier, **later} if isinstance(earlier, Mapping) else later
+
+
+def _as_toml(value: object) -> object:
+    if isinstance(value, Mapping):
+        return {key: _as_toml(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_as_toml, value))
+    return str(value) if isinstance(value, Path | Spec) else value
 
 
 def _as_setting(key: str, value: Any, folder: Path) -> object:

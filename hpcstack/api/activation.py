@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from hpcstack.activation import session
 from hpcstack.activation.dialects import dialect_of
@@ -12,9 +13,12 @@ from hpcstack.host.platform import this_platform
 from hpcstack.spec.steps import EnvChange
 from hpcstack.support.paths import root_folder
 
+if TYPE_CHECKING:
+    from hpcstack.settings import Settings
 
-def installed_state(name: str | Path, root: Path | None = None) -> tuple[Locator, State]:
-    locator = locate(name, root_folder(root))
+
+def installed_state(name: str | Path, settings: "Settings | None" = None) -> tuple[Locator, State]:
+    locator = locate(name, settings.root if settings else root_folder())
     return locator, current_state(locator, this_platform())
 
 
@@ -25,17 +29,17 @@ def changes_of(state: State, *, dev: bool) -> tuple[EnvChange, ...]:
 def activated(
     name: str | Path,
     *,
-    root: Path | None = None,
+    settings: "Settings | None" = None,
     environ: Mapping[str, str] | None = None,
     dev: bool = False,
 ) -> dict[str, str]:
     """`environ`, or this process's, with an installed environment active."""
-    locator, state = installed_state(name, root)
+    locator, state = installed_state(name, settings)
     start = os.environ if environ is None else environ
     return session.activated(locator.label, changes_of(state, dev=dev), start)
 
 
-def job_script(name: str | Path, shell: str = "sh", *, root: Path | None = None) -> Path:
+def job_script(name: str | Path, shell: str = "sh", *, settings: "Settings | None" = None) -> Path:
     """The script that a job sources. Its path stays when the environment is installed again."""
-    locator, _ = installed_state(name, root)
+    locator, _ = installed_state(name, settings)
     return Slot.of(locator, this_platform()).script(dialect_of(shell))

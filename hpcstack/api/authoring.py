@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from hpcstack.api.specs import as_names
 from hpcstack.authoring.audit import Flaw, audit_recipe
 from hpcstack.installer.world import repository_of
 from hpcstack.recipes.reader import RECIPE_FILE
@@ -12,21 +13,22 @@ from hpcstack.support.errors import HpcstackError
 from hpcstack.support.files import write_atomically
 
 
-def audit(names: Sequence[str] = (), *, settings: Settings | None = None) -> list[Flaw]:
+def audit(names: str | Sequence[str] = (), *, settings: Settings | None = None) -> list[Flaw]:
     """What keeps these recipes, or all, from the standard of the shipped ones."""
     repository = repository_of(settings or Settings.load())
-    chosen = [package_name(name) for name in names] or repository.names()
+    chosen = as_names(names) or repository.names()
+    # A name that nobody has is an error, and a recipe that cannot be read is a flaw.
     for name in set(chosen) - set(repository.names()):
         repository.get(name)
     return [flaw for name in chosen for flaw in audit_recipe(name, repository)]
 
 
-def create_recipe(url: str, folder: Path, *, name: str = "", version: str = "") -> Path:
+def create_recipe(url: str, folder: Path | str, *, name: str = "", version: str = "") -> Path:
     """Downloads a source, and writes a first recipe for it into this recipe folder."""
     from hpcstack.authoring.drafts import draft_recipe
 
     name, text = draft_recipe(url, name, version)
-    path = folder / name / RECIPE_FILE
+    path = Path(folder, name, RECIPE_FILE)
     if path.exists():
         raise HpcstackError(
             f"{path} exists already",

@@ -10,6 +10,7 @@ from typing import Literal
 from hpcstack.api.installed import the_one
 from hpcstack.api.specs import Specs, as_specs
 from hpcstack.build.movability import Movability, movability_of
+from hpcstack.cache.entry import Entry
 from hpcstack.cache.keys import read_private_key
 from hpcstack.cache.pushing import push, pushing_to, signed_entry
 from hpcstack.environments.manifest import load_environment
@@ -47,43 +48,38 @@ def push_to_cache(
     key: Path | str,
     environment: str | Path | None = None,
     restricted: bool = False,
-    passphrase: Callable[[], str] = lambda: os.environ.get("HPCSTACK_PASSPHRASE", ""),
+    passphrase: Callable[[], str] | None = None,
     settings: Settings | None = None,
     reporter: Reporter | None = None,
 ) -> list[Pushed]:
     """Adds installed packages and all that they need, signed with an OpenSSH ed25519 key.
 
-    `restricted` also adds those whose licences forbid passing them on.
+    `restricted` also adds those whose licences forbid passing them on. `passphrase` is called for
+    a key that has one, in place of reading HPCSTACK_PASSPHRASE.
     """
     if bool(specs) == bool(environment):
-        raise UsageError("say what to push: either specs or an environment")
+        raise UsageError("a push takes either specs or an environment", hint="name one of the two")
     if "://" in str(folder):
         raise UsageError("a cache is pushed to a folder", hint="let a web server serve that folder")
-    site, folder, reporter = (
-        site_of(settings or Settings.load()),
-        Path(folder),
-        reporter or Reporter(),
-    )
+    site = site_of(settings or Settings.load())
+    folder, reporter = Path(folder), reporter or Reporter()
     if environment:
         graph = _of_environment(environment, site)
     else:
         graph = site.store.graph(the_one(spec, site).node for spec in as_specs(specs or ""))
-    signer = read_private_key(Path(key), passphrase)
+    signer = read_private_key(
+        Path(key), passphrase or (lambda: os.getenv("HPCSTACK_PASSPHRASE", ""))
+    )
 
     def outcome_of(node: Node) -> Pushed:
         if not (node.facts.redistribute or restricted):
             return Pushed(node, "not redistributable")
         reporter.phase(node, "pack")
-        receipt, prefix, stores = (
-            _sound(node, site),
-            site.store.layout.prefix(node),
-            _stores(graph, node, site),
-        )
+        receipt, prefix = _sound(node, site), site.store.layout.prefix(node)
+        stores = _stores(graph, node, site)
         movability = movability_of(prefix, stores, [each.slug for each in graph.closure([node])])
         entry = signed_entry(folder, node.slug, signer)
-        is_new = entry is None or _reach(movability) > _reach(
-            Movability(entry.room, entry.obstacle)
-        )
+        is_new = entry is None or _reach(movability) > _reach(entry)
         if entry is None or is_new:
             entry = push(folder, prefix, receipt, stores, movability, signer)
         reporter.finished(receipt, str(prefix), built_here=False)
@@ -94,8 +90,8 @@ def push_to_cache(
         return [outcome_of(node) for node in graph.closure(graph.roots, KEPT) if not node.external]
 
 
-def _reach(movability: Movability) -> float:
-    return 0 if movability.obstacle else movability.room or math.inf
+def _reach(build: Movability | Entry) -> float:
+    return 0 if build.obstacle else build.room or math.inf
 
 
 def _of_environment(name: str | Path, site: Site) -> Graph:

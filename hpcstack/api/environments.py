@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from pathlib import Path
 
+from hpcstack.api.specs import as_names
 from hpcstack.environments.advice import surprises
 from hpcstack.environments.locking import Locker, Resolved
 from hpcstack.environments.manifest import load_environment
@@ -15,8 +16,8 @@ from hpcstack.installer.upkeep import leases_of
 from hpcstack.installer.world import site_of
 from hpcstack.settings import Settings
 from hpcstack.spec.graph import Graph
-from hpcstack.spec.spec import package_name
 from hpcstack.store.sharing import writing_to_root
+from hpcstack.support.errors import UsageError
 
 
 def locker_of(
@@ -46,16 +47,17 @@ def lock_lines(locker: Locker, reporter: Reporter) -> dict[str, Resolved]:
 def lock_environment(
     name: str | Path,
     *,
-    update: bool | Collection[str] = False,
+    update: bool | str | Collection[str] = False,
     settings: Settings | None = None,
     profile: Profile | None = None,
+    reporter: Reporter | None = None,
 ) -> dict[str, Graph]:
     """Writes the lockfile, and returns each line's graph; with no matrix, under the name "".
 
     `update` lets all packages, or those that it names, move on from what is locked.
     """
-    names = () if update is True else [package_name(each) for each in update] if update else None
-    resolved = lock_lines(locker_of(name, settings, profile, names), Reporter())
+    names = () if update is True else as_names(update) if update else None
+    resolved = lock_lines(locker_of(name, settings, profile, names), reporter or Reporter())
     return {line: each.graph for line, each in resolved.items()}
 
 
@@ -75,6 +77,8 @@ def install_environment(
     """Installs from the lockfile, locking first where needed, and switches to the new state."""
     from hpcstack.environments.installing import Installation
 
+    if frozen and relock:
+        raise UsageError("--frozen and --relock contradict each other", hint="leave one out")
     locker = locker_of(name, settings, profile)
     if refresh:
         locker.site.reach.forget()

@@ -23,7 +23,6 @@ from hpcstack.host.profile import Profile
 from hpcstack.installer.reporter import Reporter
 from hpcstack.settings import Settings
 from hpcstack.spec.graph import Graph
-from hpcstack.store.sharing import writing_to_root
 from hpcstack.support.errors import HpcstackError, UsageError
 from hpcstack.support.files import write_atomically
 from hpcstack.support.paths import absolute
@@ -35,7 +34,7 @@ def export_container(
     *,
     context: Path | str = ".",
     base: str = "",
-    wheel: Path | None = None,
+    wheel: Path | str | None = None,
     git: str = "",
     lock: bool = True,
     settings: Settings | None = None,
@@ -43,11 +42,13 @@ def export_container(
     reporter: Reporter | None = None,
 ) -> str:
     """Returns the text, and writes what it refers to below `context`/hpcstack-export."""
+    if kind not in ("dockerfile", "apptainer"):
+        raise UsageError(
+            f"{kind!r} is not a kind of container", hint="choose dockerfile or apptainer"
+        )
     locker = _locker(name, settings, profile)
-    locator, options = (
-        locker.locator,
-        dict[str, Any](locker.environment.export.get("container", {})),
-    )
+    locator = locker.locator
+    options = dict[str, Any](locker.environment.export.get("container", {}))
     if not locator.line and "" not in locker.environment.lines:
         raise HpcstackError(
             f"{locator.name} is a matrix, and an image holds one line",
@@ -58,7 +59,7 @@ def export_container(
     except ValueError as error:
         raise UsageError(str(error)) from error
     survey, note = _survey(locker, lock, reporter or Reporter())
-    carrier = Carrier(__version__, wheel, git)
+    carrier = Carrier(__version__, absolute(wheel) if wheel else None, git)
     bundle = write_bundle(survey, absolute(context), note, carrier, in_checkout=False)
     note(f"wrote {Path(context, bundle.folder)}, which the build needs in its working folder")
     image = Image(survey, bundle, locator.line, base, options.get("packages", ()))
@@ -69,7 +70,7 @@ def export_pipeline(
     name: str | Path,
     *,
     context: Path | str = ".",
-    wheel: Path | None = None,
+    wheel: Path | str | None = None,
     git: str = "",
     lock: bool = True,
     restricted: bool = False,
@@ -81,7 +82,7 @@ def export_pipeline(
     from hpcstack.environments.exports.pipeline import gitlab_pipeline
 
     survey, note = _survey(_locker(name, settings, profile), lock, reporter or Reporter())
-    carrier = Carrier(__version__, wheel, git)
+    carrier = Carrier(__version__, absolute(wheel) if wheel else None, git)
     bundle = write_bundle(survey, absolute(context), note, carrier, in_checkout=True)
     note(f"wrote {Path(context, bundle.folder)}; commit it with the pipeline")
     return gitlab_pipeline(survey, bundle, restricted=restricted)
@@ -146,8 +147,7 @@ def _locked(locker: Locker, lines: list[str], reporter: Reporter) -> dict[str, R
     known = _up_to_date(locker, lines)
     if len(known) == len(lines):
         return known
-    with writing_to_root(locker.site.settings):
-        resolved = lock_lines(locker, reporter)
+    resolved = lock_lines(locker, reporter)
     reporter.note(f"locked it in {locker.locator.lock_path}")
     return {line: resolved[line] for line in lines}
 

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from hpcstack.api.installed import in_recipe_words, matching, not_installed, one_spec
-from hpcstack.api.specs import Specs
+from hpcstack.api.installed import in_recipe_words, matching, not_installed
+from hpcstack.api.specs import Specs, one_spec
 from hpcstack.build.attempts import Attempt, Attempts
 from hpcstack.installer.world import Site, site_of
 from hpcstack.settings import Settings
@@ -33,9 +33,8 @@ def failed_build(spec: Specs, settings: Settings) -> tuple[Path, dict[str, str]]
             f"no failed build of {wanted} has left a stage on this machine",
             hint=f"a stage stays only after a failure of 'hpcstack install {wanted}'",
         )
-    context = max(kept, key=lambda each: Path(each.stage).stat().st_mtime).context(
-        site.store.layout
-    )
+    latest = max(kept, key=lambda each: Path(each.stage).stat().st_mtime)
+    context = latest.context(site.store.layout)
     return context.stage.source / context.build.subdir, context.environment(jobs=1)
 
 

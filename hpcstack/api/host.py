@@ -8,7 +8,7 @@ from pathlib import Path
 from packaging.utils import canonicalize_name
 
 from hpcstack.api.packages import resolve_request
-from hpcstack.api.specs import Specs, as_specs
+from hpcstack.api.specs import Specs, as_names, as_specs
 from hpcstack.build.sandbox import Sandbox
 from hpcstack.build.stage import choose_stage
 from hpcstack.environments.states import installed_states
@@ -22,18 +22,21 @@ from hpcstack.installer.world import Site, site_of
 from hpcstack.resolver.request import Request
 from hpcstack.settings import Settings
 from hpcstack.spec.node import Node
-from hpcstack.spec.spec import package_name
 from hpcstack.support.errors import HpcstackError, UsageError
 
 _SYSTEM_PREFIXES = ("/usr/local", "/usr")
 
 
 def find_externals(
-    names: Sequence[str] = (), *, prefixes: Sequence[Path] = (), settings: Settings | None = None
+    names: str | Sequence[str] = (),
+    *,
+    prefixes: Path | str | Sequence[Path | str] = (),
+    settings: Settings | None = None,
 ) -> list[Node]:
     """Compilers, and the copies of packages that their recipes can recognise. It declares none."""
     site = site_of(settings or Settings.load())
-    wanted = [site.repository.get(package_name(name)) for name in names]
+    wanted = [site.repository.get(name) for name in as_names(names)]
+    prefixes = [prefixes] if isinstance(prefixes, Path | str) else prefixes
     found = [
         each for each in site.host.compilers if not names or each.name in {r.name for r in wanted}
     ]
@@ -62,10 +65,10 @@ def doctor(
         *(in_the_shell or [Observation("shell", "ok", "nothing in it shadows the stack")]),
         *_second_copies(site, {each.node.hash: each.node for each in receipts}),
     ]
+    if not wanted:
+        return seen
     try:
-        return seen + (
-            list(forecast(resolve_request(Request(wanted), site), site)) if wanted else []
-        )
+        return [*seen, *forecast(resolve_request(Request(wanted), site), site)]
     except UsageError:
         raise
     except HpcstackError as error:

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from hpcstack.activation.changes import applied, stack_changes
-from hpcstack.api.specs import Specs, as_specs
+from hpcstack.api.specs import Specs, as_specs, one_spec
 from hpcstack.installer.reporter import Reporter
 from hpcstack.installer.upkeep import leases_of, modules_of
 from hpcstack.installer.world import Site, site_of
@@ -17,7 +17,7 @@ from hpcstack.spec.spec import Spec
 from hpcstack.store.receipt import Receipt
 from hpcstack.store.reserve import even_when_full
 from hpcstack.store.sharing import writing_to_root
-from hpcstack.support.errors import HpcstackError, UsageError
+from hpcstack.support.errors import HpcstackError
 
 
 def location(spec: Specs, *, settings: Settings | None = None) -> Path:
@@ -104,13 +104,6 @@ def uninstall(
     with writing_to_root(site.settings):
         even_when_full(root, lambda: removal.uninstall(nodes, site, lambda: used_by(root), told))
     return nodes
-
-
-def one_spec(specs: Specs) -> Spec:
-    first, *others = as_specs(specs)
-    if others:
-        raise UsageError(f"expected one spec, but '{others[0]}' starts a second")
-    return first
 
 
 def in_recipe_words(spec: Spec, site: Site) -> Spec:

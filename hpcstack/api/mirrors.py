@@ -1,5 +1,6 @@
 """Gathers sources for a machine that has no network."""
 
+import re
 from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
@@ -35,26 +36,28 @@ def create_mirror(
     profile: Profile | None = None,
     reporter: Reporter | None = None,
 ) -> list[Path]:
-    """Adds every source, patch and wheel of the specs or the environment. Returns their files.
+    """Adds every source, patch and wheel of the specs or the environment. Returns the copies.
 
     With `host_tools` it also gathers the build tools that this machine has and the other may lack.
     """
     if bool(specs) == bool(environment):
-        raise UsageError("a mirror is made of either specs or an environment")
+        raise UsageError(
+            "a mirror takes either specs or an environment", hint="name one of the two"
+        )
+    # A Path has only one slash there.
+    if re.match(r"\w+:/", str(folder)):
+        raise UsageError("a mirror is made in a folder", hint="let a web server serve that folder")
     reporter = reporter or Reporter()
     if environment:
         locker = locker_of(environment, settings, profile)
         site = locker.site
         graph, fetched = _of_environment(locker, reporter)
     else:
-        site, request = (
-            site_of(settings or Settings.load(), profile),
-            Request(as_specs(specs or "")),
-        )
+        site = site_of(settings or Settings.load(), profile)
+        request = Request(as_specs(specs or ""))
         graph, fetched = _gather(lambda: resolve_request(request, site), site, reporter)
     fetched += _host_tools(graph, site, reporter) if host_tools else []
-    add_to_mirror(Path(folder), fetched)
-    return list(dict.fromkeys(each.path for each in fetched if each.path.is_file()))
+    return add_to_mirror(Path(folder), fetched)
 
 
 def _gather(

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from hpcstack.api.installed import one_spec, the_one
-from hpcstack.api.specs import Specs
+from hpcstack.api.installed import the_one
+from hpcstack.api.specs import Specs, one_spec
 from hpcstack.environments.switching import refresh_states
 from hpcstack.installer.reporter import Reporter
 from hpcstack.installer.upkeep import leases_of, modules_of

@@ -67,11 +67,11 @@ def open_mirror(location: str) -> Mirror:
     return Mirror(url, decode_record(data, _Index, FORMAT, f"the {INDEX} of {shown}").files)
 
 
-def add_to_mirror(folder: Path, fetched: Iterable[Fetched]) -> int:
-    """Copy in what the mirror lacks or holds damaged, and return the number of bytes added."""
+def add_to_mirror(folder: Path, fetched: Iterable[Fetched]) -> list[Path]:
+    """Copy in what the mirror lacks or holds damaged, and return the mirror's files of these."""
     try:
         known = _filed_in(folder)
-        added, size = {}, 0
+        added = {}
         for item in fetched:
             if item.path.is_dir():
                 continue
@@ -82,13 +82,15 @@ def add_to_mirror(folder: Path, fetched: Iterable[Fetched]) -> int:
             target = folder / "files" / key / filed.name
             if not target.is_file() or sha256_of(target) != filed.sha256:
                 _copy(item.path, target)
-                size += target.stat().st_size
             added[key] = filed
         # Read again, since another run may have added to it during the copying.
         write_record(folder / INDEX, _Index(FORMAT, _filed_in(folder) | added), durable=True)
     except OSError as error:
-        raise HpcstackError(f"cannot write the mirror {folder}: {error.strerror}") from error
-    return size
+        raise HpcstackError(
+            f"cannot write the mirror {folder}: {error.strerror}",
+            hint="make that folder writable and give it room, or name another",
+        ) from error
+    return [folder / "files" / key / filed.name for key, filed in added.items()]
 
 
 def _filed_in(folder: Path) -> dict[str, Filed]:

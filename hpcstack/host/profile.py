@@ -81,16 +81,17 @@ def this_profile() -> Profile:
     )
 
 
-def read_profile(path: Path) -> Profile:
+def read_profile(path: Path | str) -> Profile:
+    """Reads what `hpcstack profile` printed."""
     try:
-        profile = decode_record(read_text(path), Profile, FORMAT, path)
+        profile = decode_record(read_text(Path(path)), Profile, FORMAT, path)
     except FileFormatError as error:
         error.hint = error.hint or "take it again on that node: srun hpcstack profile >FILE"
         raise
     if family(profile.cpu) != family(this_cpu()):
         raise HpcstackError(
-            f"{path} is of a node with an {family(profile.cpu)} CPU, "
-            f"and this one is {family(this_cpu())}",
+            f"{path} is of a node whose CPU is {family(profile.cpu)}, "
+            f"and this one's is {family(this_cpu())}",
             hint="hpcstack does not cross-compile: run it on a node of that kind",
         )
     return profile

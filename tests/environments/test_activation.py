@@ -52,7 +52,7 @@ def test_activating_twice_and_deactivating_restores_the_shell(site, shell):
 
 @every_shell
 def test_a_job_sources_the_ready_script_with_no_program_at_hand(site, shell):
-    script = hpcstack.job_script(site.path, shell.name, root=site.root)
+    script = hpcstack.job_script(site.path, shell.name, settings=hpcstack.Settings.load(site.root))
     outcome = shell.run(shell.export("PATH", "/nowhere"), shell.source(script), "app", SNAPSHOT)
     assert outcome.stdout == "1.0\n" and has_the_values(outcome.snapshots[0])
 

@@ -11,7 +11,8 @@ from tests.helpers.server import Server, refusing_port
 @pytest.fixture
 def mirrored(tmp_path, server):
     fetched = fetcher(tmp_path / "first").fetch(at(server.put("a%b c.tar", DATA)))
-    assert add_to_mirror(tmp_path / "mirror", [fetched]) == len(DATA)
+    [copy] = add_to_mirror(tmp_path / "mirror", [fetched])
+    assert copy.is_relative_to(tmp_path / "mirror") and copy.read_bytes() == DATA
     return fetched
 
 
@@ -32,13 +33,15 @@ def test_a_mirror_serves_offline(root, tmp_path, server, mirrored, form):
 def test_a_mirror_grows_and_is_mended(root, tmp_path, server, mirrored):
     folder = tmp_path / "mirror"
     more = fetcher(tmp_path / "first").fetch(at(server.put("b", b"bb"), data=b"bb"))
-    assert add_to_mirror(folder, [more]) == 2
-    assert add_to_mirror(folder, [more, mirrored]) == 0
-    next(folder.rglob("b")).write_bytes(b"xx")
+    [copy] = add_to_mirror(folder, [more])
+    first = copy.stat()
+    assert len(add_to_mirror(folder, [more, mirrored])) == 2
+    assert copy.stat().st_ino == first.st_ino
+    copy.write_bytes(b"xx")
     offline = fetcher(root, offline=True, mirrors=[str(folder)])
     with pytest.raises(ChecksumError, match="in the mirror"):
         offline.fetch(more.artifact)
-    assert add_to_mirror(folder, [more]) == 2
+    add_to_mirror(folder, [more])
     assert len(offline.fetch_all([more.artifact, mirrored.artifact])) == 2
 
 
