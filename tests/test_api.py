@@ -77,3 +77,12 @@ def test_misuse_is_refused_before_anything_is_written(toys, monkeypatch):
     with pytest.raises(HpcstackError, match="in a folder"):
         hpcstack.create_mirror(Path("https://example.org/mirror"), environment=path)
     assert not toys.root.exists() and not path.with_suffix(".lock").exists()
+
+
+def test_a_build_for_another_platform_is_named_as_such(toys, monkeypatch):
+    toys.recipe("tool")
+    [built] = hpcstack.install("tool").nodes("build")
+    monkeypatch.setattr("hpcstack.host.inventory.this_platform", lambda: "other-libc-cpu")
+    with pytest.raises(HpcstackError, match="tool is not installed") as caught:
+        hpcstack.location("tool")
+    assert f"(for {built.platform})" in caught.value.details[0]

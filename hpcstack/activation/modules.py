@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from hpcstack.activation.changes import package_changes, stack_changes
+from hpcstack.activation.dialects import dialect_of
 from hpcstack.activation.module_index import ModuleIndex
 from hpcstack.activation.modulefiles import (
     Module,
@@ -13,7 +14,7 @@ from hpcstack.activation.modulefiles import (
     tcl_module,
     tcl_modulerc,
 )
-from hpcstack.activation.scripts import dialect_of, source_script
+from hpcstack.activation.scripts import source_script
 from hpcstack.settings import Settings
 from hpcstack.spec.graph import Graph, dependencies_first
 from hpcstack.spec.node import LOADED, Node

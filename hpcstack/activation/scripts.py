@@ -4,16 +4,8 @@ from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 
-from hpcstack.activation.dialects import (
-    Dialect,
-    assignment,
-    check_variable,
-    dialect_of,
-    quote,
-)
+from hpcstack.activation.dialects import Dialect, assignment, check_variable, quote
 from hpcstack.activation.edits import OPEN_ENDED, Change, Edit, edits_of
-
-__all__ = ["Dialect", "dialect_of", "source_script"]
 
 SHELL_FILES = Path(__file__).with_name("shell")
 

@@ -5,7 +5,8 @@ import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from hpcstack.activation.changes import applied, stack_changes
+from hpcstack.activation.changes import stack_changes
+from hpcstack.activation.edits import applied
 from hpcstack.api.specs import Specs, as_specs, one_spec
 from hpcstack.installer.reporter import Reporter
 from hpcstack.installer.upkeep import leases_of, modules_of
@@ -140,7 +141,7 @@ def the_one(spec: Spec, site: Site, *, any_platform: bool = False) -> Receipt:
         likeliest = max(found, key=lambda each: (each.explicit, each.installed_at)).node
         raise HpcstackError(
             f"{spec} fits {len(found)} installed packages",
-            details=_listed(found),
+            details=_listed(found, site),
             hint=f"say which, such as {likeliest.name}/{likeliest.hash}",
         )
     if not found:
@@ -150,22 +151,25 @@ def the_one(spec: Spec, site: Site, *, any_platform: bool = False) -> Receipt:
 
 def not_installed(spec: Spec, site: Site) -> HpcstackError:
     if spec.hash:
-        return HpcstackError(f"{spec} is not installed", hint="'hpcstack find' shows what is")
+        return HpcstackError(
+            f"{spec} is not installed", hint="'hpcstack find' shows what is installed"
+        )
     others = matching(Spec(spec.name), site)
     if not others:
         site.repository.canonical(spec)
     return HpcstackError(
         f"{spec} is not installed",
-        details=[f"installed: {line}" for line in _listed(others)],
+        details=[f"installed: {line}" for line in _listed(others, site)],
         hint="to install it:",
         commands=[f"hpcstack install {spec}"],
     )
 
 
-def _listed(receipts: Sequence[Receipt]) -> list[str]:
+def _listed(receipts: Sequence[Receipt], site: Site) -> list[str]:
     lines = [
         f"{each.node.hash}  {each.installed_at[:16].replace('T', ' ')}  {each.node}"
         + "  (asked for by name)" * each.explicit
+        + f"  (for {each.node.platform})" * (each.node.platform != site.host.platform)
         for each in receipts[:12]
     ]
     return lines + ["..."] * (len(receipts) > 12)

@@ -48,7 +48,7 @@ class Location:
         try:
             data = Web().read(f"{self._url}/{INDEX}").body
         except Unavailable as error:
-            if not (error.host or error.reason.startswith("HTTP 5")):
+            if not error.is_outage:
                 raise self._not_a_cache(f"cannot read its {INDEX} ({error.reason})") from None
             self.problem = error.reason
             return frozenset()

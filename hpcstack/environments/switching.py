@@ -9,7 +9,8 @@ import msgspec
 from msgspec.structs import replace
 
 from hpcstack.activation.changes import stack_changes
-from hpcstack.activation.scripts import Dialect, source_script
+from hpcstack.activation.dialects import Dialect
+from hpcstack.activation.scripts import source_script
 from hpcstack.activation.session import NAME_VARIABLE
 from hpcstack.build.development import development_changes
 from hpcstack.build.storable import without_logins

@@ -11,7 +11,7 @@ from pathlib import Path
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
-from hpcstack.activation.changes import applied
+from hpcstack.activation.edits import applied
 from hpcstack.build.tidy import shorten_shebang
 from hpcstack.build.wheels import install_wheel, interpreter, site_folder
 from hpcstack.host.system import SYSTEM_PATH

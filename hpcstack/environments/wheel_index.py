@@ -114,10 +114,8 @@ class WheelIndex:
         if link not in self._contents:
             unpinned = Artifact((Address("url", link.url),), unpinned="the index gives no digest")
             artifact = self.pin(wheel, index) if link.sha256 else unpinned
-            path = (None if link.sha256 else local_path(link.url)) or self._fetcher.fetch(
-                artifact
-            ).path
-            self._contents[link] = self._read(path)
+            local = None if link.sha256 else local_path(link.url)
+            self._contents[link] = self._read(local or self._fetcher.fetch(artifact).path)
         return self._contents[link]
 
     def _read(self, path: Path) -> Contents:
@@ -130,8 +128,9 @@ class WheelIndex:
                 Requirement(str(each)) for each in headers.get_all("Requires-Dist", ())
             )
         except (zipfile.BadZipFile, StopIteration, InvalidRequirement) as error:
+            problem = str(error) or "it has no METADATA"
             raise HpcstackError(
-                f"cannot read the requirements of {path.name}: {error or 'it has no METADATA'}",
+                f"cannot read the requirements of {path.name}: {problem}",
                 hint="ask for another version of it",
             ) from error
         return Contents(

@@ -43,6 +43,11 @@ class Unavailable(Exception):
         self.host = host
         super().__init__(self.reason)
 
+    @property
+    def is_outage(self) -> bool:
+        """Whether the server is down, as opposed to lacking the file."""
+        return bool(self.host) or self.reason.startswith("HTTP 5")
+
 
 class Cancelled(Exception):
     """The user interrupted the fetch that this thread is part of."""

@@ -11,8 +11,7 @@ from hpcstack.fetch.credentials import public
 from hpcstack.fetch.debian import Debian
 from hpcstack.fetch.downloads import Downloads
 from hpcstack.fetch.errors import Cancelled, ChecksumError, OutOfReach, Unavailable
-from hpcstack.fetch.fetched import Fetched as Fetched
-from hpcstack.fetch.fetched import Filed, key_of
+from hpcstack.fetch.fetched import Fetched, Filed, key_of
 from hpcstack.fetch.folder import fetch_folder
 from hpcstack.fetch.git import fetch_git
 from hpcstack.fetch.mirror import Mirror

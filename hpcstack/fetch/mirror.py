@@ -56,7 +56,7 @@ def open_mirror(location: str) -> Mirror:
 
             data = Web().read(f"{url}/{INDEX}").body
     except (OSError, Unavailable) as error:
-        if isinstance(error, Unavailable) and error.host:
+        if isinstance(error, Unavailable) and error.is_outage:
             return Mirror(url, {}, error.reason)
         reason = error.strerror if isinstance(error, OSError) else error.reason
         raise HpcstackError(

@@ -101,7 +101,8 @@ def _fabric(profile: Profile, system: Path) -> Iterator[Observation]:
         fix = "if the compute nodes have it, ask for +verbs or pass their --profile"
         yield Observation("InfiniBand", "note", "none", fix)
     elif active := [name for name, is_up in ports.items() if is_up]:
-        yield Observation("InfiniBand", "ok", f"{', '.join(active)} of {len(ports)} ports active")
+        text = f"{len(active)} of {len(ports)} ports active: {', '.join(active)}"
+        yield Observation("InfiniBand", "ok", text)
     else:
         fix = "ask an administrator to check the cable and the subnet manager"
         yield Observation("InfiniBand", "problem", f"no port is active: {', '.join(ports)}", fix)

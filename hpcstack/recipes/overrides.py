@@ -28,6 +28,11 @@ class Override:
 
 
 def overridden(recipe: Recipe, override: Override) -> Recipe:
+    if recipe.place is None:
+        raise override.place.error(
+            f"{recipe.name} is only an external, so there is no recipe to override",
+            "take the override out, or write a recipe for it",
+        )
     releases = recipe.releases
     binary = BINARY in recipe.variants and bool(recipe.variants[BINARY].default)
     if override.source:

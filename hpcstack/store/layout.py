@@ -12,6 +12,8 @@ from hpcstack.spec.node import Node
 from hpcstack.spec.placeholders import (
     BUILD_FIELDS,
     PACKAGE_FIELDS,
+    VARIANT_SPELLINGS,
+    VERSION_SPELLINGS,
     Placeholder,
     spell_variant,
     spell_version,
@@ -93,6 +95,12 @@ class Layout:
 
         def value_of(placeholder: Placeholder) -> str:
             package, field, spelling = placeholder
+            # Nothing has checked those of overrides and settings.
+            if spelling not in (VERSION_SPELLINGS if field == "version" else VARIANT_SPELLINGS):
+                raise HpcstackError(
+                    f"{{{field}}} has no spelling '{spelling}' in {text!r}",
+                    hint="correct the placeholder, or write plain braces as {{ and }}",
+                )
             subject = graph.dependency(node, package_name(package)) if package else node
             if subject and field in PACKAGE_FIELDS:
                 return self._field(subject, field, spelling)

@@ -1,6 +1,7 @@
 import pytest
 
-from hpcstack.activation.changes import applied, package_changes, stack_changes
+from hpcstack.activation.changes import package_changes, stack_changes
+from hpcstack.activation.edits import applied
 from hpcstack.spec.node import External
 from hpcstack.spec.steps import EnvChange
 from hpcstack.support.errors import HpcstackError
@@ -63,8 +64,9 @@ def test_site_variables_override_the_recipe(store):
     found = variables(store, node, module_env=site)
     assert [found.get(name) for name in "ABC"] == ["own", "ompi/1.0", None]
     assert found["MPICC"] == store.path(node, "bin/mpicc")
-    with pytest.raises(HpcstackError, match=r"module_env\.all\.A"):
-        variables(store, node, module_env={"all": (EnvChange("A", "{prefx}"),)})
+    for misspelt in ("{prefx}", "{version:major}"):
+        with pytest.raises(HpcstackError, match=r"module_env\.all\.A"):
+            variables(store, node, module_env={"all": (EnvChange("A", misspelt),)})
 
 
 def test_roots_win_and_build_tools_stay_out(store):

@@ -2,8 +2,9 @@ import random
 
 import pytest
 
-from hpcstack.activation.changes import applied
-from hpcstack.activation.scripts import dialect_of, source_script
+from hpcstack.activation.dialects import dialect_of
+from hpcstack.activation.edits import applied
+from hpcstack.activation.scripts import source_script
 from hpcstack.spec.steps import EnvChange
 from hpcstack.support.errors import HpcstackError, UsageError
 from tests.helpers.shells import AWKWARD_VALUES, SNAPSHOT, Shell, every_shell

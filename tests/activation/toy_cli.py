@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from hpcstack.activation.scripts import dialect_of
+from hpcstack.activation.dialects import dialect_of
 from hpcstack.activation.session import activation_script, deactivation_script
 from hpcstack.activation.shell_init import shell_init
 from hpcstack.spec.steps import EnvChange

@@ -104,3 +104,10 @@ def test_a_patch_and_flags_enter_the_hash(toys, overriding):
 def test_a_bad_override_is_explained(overriding, override, said):
     with pytest.raises(HpcstackError, match=said):
         overriding(**override)
+
+
+def test_an_external_without_a_recipe_cannot_be_overridden(toys):
+    externals = {"site": {"spec": "site@1", "prefix": "."}}
+    path = manifest(toys, specs=["site"], externals=externals, overrides={"site": {"path": "repo"}})
+    with pytest.raises(HpcstackError, match=r"stack.toml:\d+: site is only an external"):
+        locked(path)

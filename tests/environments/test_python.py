@@ -1,6 +1,7 @@
 import hashlib
 import shutil
 import subprocess
+import zipfile
 
 import pytest
 
@@ -97,3 +98,9 @@ def test_a_private_index_keeps_its_login_out_of_the_lockfile_and_can_be_mirrored
     path.with_suffix(".lock").unlink()
     toys.run("env", "install", path, "--mirror", "mirror", "--offline")
     assert output_in(path, "python", "-c", "import ours; print(ours.VERSION)") == "1.0"
+
+
+def test_a_wheel_without_metadata_is_explained(toys, index):
+    zipfile.ZipFile(index / "empty-1.0-py3-none-any.whl", "w").close()
+    with pytest.raises(HpcstackError, match="it has no METADATA"):
+        pins(manifest(toys, specs=["python"], pip=["empty"]))

@@ -5,7 +5,7 @@ from hpcstack.fetch.mirror import add_to_mirror
 from hpcstack.fetch.reach import Reach
 from hpcstack.support.errors import HpcstackError
 from tests.fetch.samples import DATA, at, fetcher
-from tests.helpers.server import Server, refusing_port
+from tests.helpers.server import Server, refusing_port, status
 
 
 @pytest.fixture
@@ -60,3 +60,12 @@ def test_a_mirror_that_is_down_is_passed_over_with_a_warning(root, server):
         getter = fetcher(root, warnings.append, mirrors=[f"http://127.0.0.1:{port}"])
         assert getter.fetch(at(server.put("a", DATA))).path.read_bytes() == DATA
     assert "out of reach" in warnings[0]
+
+
+def test_so_is_one_behind_a_failing_proxy(root, server, monkeypatch):
+    monkeypatch.setattr("hpcstack.fetch.web.RETRY_SECONDS", ())
+    server.plan("mirror.json", status(502))
+    warnings = []
+    getter = fetcher(root, warnings.append, mirrors=[server.url()])
+    assert getter.fetch(at(server.put("a", DATA))).path.read_bytes() == DATA
+    assert "out of reach: HTTP 502" in warnings[0]

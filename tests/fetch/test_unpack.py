@@ -8,7 +8,7 @@ import pytest
 
 from hpcstack.fetch import archives
 from hpcstack.fetch.errors import ArchiveError
-from hpcstack.fetch.fetcher import Fetched
+from hpcstack.fetch.fetched import Fetched
 from hpcstack.fetch.unpack import read_member, unpack
 from hpcstack.spec.source import Origin
 from tests.fetch.samples import DATA, MTIME, at, entry, files_in, link, tar, zipped
