@@ -58,7 +58,10 @@ def draft_recipe(url: str, name: str = "", version: str = "") -> tuple[str, str]
             hint="give a release archive's URL, or write git = URL and a version's commit by hand",
         )
     if not re.match(r"(https?|file)://", url):
-        raise UsageError(f"'{url}' is not an https, http or file URL")
+        raise UsageError(
+            f"'{url}' is not an https, http or file URL",
+            hint="for an archive on this machine, write file:///PATH",
+        )
     found = _ARCHIVE.fullmatch(file_name(url))
     project = re.search(r"/([^/]+)/(?:-/)?(?:archive|releases)/", url)
     name = package_name(name or (found and found["name"]) or (project and project[1]) or "")
@@ -91,7 +94,10 @@ def digest_of(recipe: Recipe, version: str) -> str:
     )
     artifact = listed or _from_template(recipe, version)
     if artifact.address.kind == "git":
-        raise HpcstackError(f"{recipe.name}@{version} comes from git, which pins it by a commit id")
+        raise HpcstackError(
+            f"{recipe.name}@{version} comes from git, which pins it by a commit id",
+            hint="'git ls-remote URL' lists the commits of its tags",
+        )
     with _downloaded(replace(artifact, unpinned="its digest is being taken")) as (fetched, _):
         return fetched.origin.sha256
 

@@ -78,7 +78,9 @@ def push(
         _pack(prefix, draft / ARCHIVE)
         # Readers take no lock, and an uninstall removes the receipt before any file.
         if not (prefix / RECEIPT).exists():
-            raise HpcstackError(f"{receipt.node.label} was removed meanwhile", hint="install it")
+            raise HpcstackError(
+                f"{receipt.node.label} was removed meanwhile", hint="install it again"
+            )
         digest, size = sha256_of(draft / ARCHIVE), (draft / ARCHIVE).stat().st_size
         receipt = replace(receipt, explicit=False)
         entry = Entry(FORMAT, receipt, digest, size, tuple(stores), *movability)

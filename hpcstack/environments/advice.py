@@ -31,7 +31,7 @@ def check_names(environment: Environment, line: str, repository: Repository) -> 
         name = min(wanted - known)
         raise HpcstackError(
             f"{environment.locator.path}: no package has the variant '{name}'",
-            hint=did_you_mean(name, known),
+            hint=did_you_mean(name, known) or "'hpcstack info NAME' shows a package's variants",
         )
 
 

@@ -157,7 +157,7 @@ class Installation:
             for line, resolved in self._lines.items():
                 if missing := plan_for(resolved.graph, site.store).nodes("build"):
                     raise HpcstackError(
-                        f"{missing[0].label} was removed meanwhile", hint="install again"
+                        f"{missing[0].label} was removed meanwhile", hint="run the command again"
                     )
                 if left := switch(self.environment, line, resolved.graph, self._wheels[line], site):
                     self.options.reporter.note(

@@ -183,7 +183,8 @@ class Locker:
             if known and not found:
                 raise HpcstackError(
                     f"{self.locator.name}'s lockfile has no package '{name}'",
-                    hint=did_you_mean(name, known),
+                    hint=did_you_mean(name, known)
+                    or "--update without a name lets all of them move on",
                 )
             freed |= found
         return freed

@@ -1,6 +1,7 @@
 """An environment's file, with all that it extends."""
 
 import os
+import shlex
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -102,7 +103,7 @@ def load_environment(
         raise HpcstackError(
             f"there is no file {locator.path}",
             hint="to start an environment there:",
-            commands=[f"hpcstack env create {locator.path}"],
+            commands=[f"hpcstack env create {shlex.quote(str(locator.path))}"],
         )
     tables = _chain(locator, text)
     common = Line()
@@ -156,10 +157,16 @@ def _chain(locator: Locator, text: str | None) -> list[Entry]:
         except HpcstackError as error:
             raise table.at("extends").error(error.message, error.hint) from error
         if parent.line or not os.path.isfile(parent.path):
-            raise table.at("extends").error(f"there is no file {parent} to extend")
+            raise table.at("extends").error(
+                f"there is no file {parent} to extend",
+                "name a whole environment; a path starts at this file's folder",
+            )
         if parent.path.resolve() in (each.resolve() for each in paths):
             circle = " -> ".join(each.stem for each in (*paths, parent.path))
-            raise table.at("extends").error(f"environments extend each other in a cycle: {circle}")
+            raise table.at("extends").error(
+                f"environments extend each other in a cycle: {circle}",
+                "take 'extends' out of one of them",
+            )
         if len(tables) == MAX_EXTENDS:
             raise table.at("extends").error(
                 f"a chain of 'extends' is limited to {MAX_EXTENDS} files"

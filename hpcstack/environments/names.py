@@ -98,5 +98,5 @@ def locate(text: str | Path, root: Path, *, written_in: Path | None = None) -> L
         return Locator(root, own_folder(root) / f"{text.lower()}.toml", line)
     raise HpcstackError(
         f"there is no environment '{text}'",
-        hint=did_you_mean(text.lower(), named) or "'hpcstack env list' shows those that there are",
+        hint=did_you_mean(text.lower(), named) or "'hpcstack env list' shows them all",
     )

@@ -44,7 +44,9 @@ def _source(entry: Entry, usual_git: str, own_files: Sequence[Path]) -> Artifact
     kinds = [key for key in ("url", "file", "path") if key in entry]
     kinds += ["git"] if entry.keys() & {"git", "commit", "ref"} else []
     if len(kinds) > 1:
-        raise entry.place.error(f"an override has one source, but this has {' and '.join(kinds)}")
+        raise entry.place.error(
+            f"an override has one source, but this has {' and '.join(kinds)}", "keep one of them"
+        )
     if "sha256" in entry and kinds not in (["url"], ["file"]):
         raise entry.at("sha256").error("sha256 goes with file or url")
     if not kinds:
@@ -88,5 +90,5 @@ def _patch(item: str | Entry, place: Place) -> PatchRule:
         return read_patch(item)
     path = absolute(item, place.document.path.parent)
     if not os.path.isfile(path):
-        raise place.error(f"there is no file {path}")
+        raise place.error(f"there is no file {path}", "a path starts at this file's folder")
     return PatchRule(Patch(file=path.name), place, folder=path.parent)

@@ -68,7 +68,9 @@ def _create(folder: Path, layout: Layout, python: Node, *, with_pip: bool) -> No
         if done.returncode == 0:
             return
     raise HpcstackError(
-        f"{python.label} cannot make a venv", details=(done.stderr or done.stdout).splitlines()[-5:]
+        f"{python.label} cannot make a venv",
+        details=(done.stderr or done.stdout).splitlines()[-5:],
+        hint="mend that Python, or ask for another in the specs",
     )
 
 

@@ -18,6 +18,7 @@ import zstandard
 
 from hpcstack.fetch.errors import ArchiveError, UnsafeArchive
 from hpcstack.fetch.folder import source_files
+from hpcstack.support.errors import os_error
 
 MAX_BYTES = 64 << 30
 MAX_MEMBERS = 1_000_000
@@ -192,8 +193,10 @@ def explained(path: Path) -> Iterator[None]:
         raise type(error)(f"cannot unpack {path.name}: {error.message}", hint=hint) from None
     except (OSError, *DAMAGE) as error:
         if isinstance(error, OSError) and error.errno:
-            where = f" ({error.filename})" if error.filename else ""
-            raise ArchiveError(f"cannot unpack {path.name}: {error.strerror}{where}") from error
+            told = os_error(error)
+            raise ArchiveError(
+                f"cannot unpack {path.name}: {told.message}", hint=told.hint
+            ) from error
         raise ArchiveError(
             f"cannot unpack {path.name}: it is damaged ({error})",
             hint="check that the recipe's checksum is that of a whole archive",

@@ -49,7 +49,10 @@ def tree_digest(folder: Path, ignored: Collection[str] = ()) -> str:
                 content = sha256_of(path)
             digest.update(os.fsencode(f"{name}\0{kind}\0{content}\0"))
     except OSError as error:
-        raise HpcstackError(f"cannot read {error.filename}: {error.strerror}") from error
+        raise HpcstackError(
+            f"cannot read {error.filename}: {error.strerror}",
+            hint="make it readable, or take it out of the source folder",
+        ) from error
     return digest.hexdigest()
 
 

@@ -70,7 +70,7 @@ class Reach:
     @cached_property
     def _missing_clients(self) -> dict[str, str]:
         return {
-            kind: f"needs {' or '.join(programs)}, which is not on PATH"
+            kind: f"needs {' or '.join(programs)}, which is not on the PATH"
             for kind, programs in CLIENTS.items()
             if not find_client(kind)
         }

@@ -117,5 +117,6 @@ def _compiler(declared: DeclaredExternal, family: str, external: External) -> di
             others.append(f"{programs['c']} {f'is {version}' if version else 'does not run'}")
     problem = others[0] if others else f"{folders[0]} has no {FAMILIES[family]['c']}"
     raise declared.place.error(
-        f"the external {declared.spec} is not usable: {problem}", "mend its spec or its place"
+        f"the external {declared.spec} is not usable: {problem}",
+        "mend its spec, its prefix or its modules",
     )

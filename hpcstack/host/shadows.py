@@ -55,5 +55,5 @@ def _hidden_programs(path: Sequence[Path], root: Path) -> Iterator[Observation]:
         }
         hidden = sorted(name for name in later if is_program(folder / name))
         if hidden and not folder.is_relative_to(root):
-            text = f"{folder} comes before the stack on PATH, and hides {', '.join(hidden[:4])}"
+            text = f"{folder} comes before the stack on the PATH, and hides {', '.join(hidden[:4])}"
             yield Observation("shell", "problem", text, "activate or load the stack again, last")

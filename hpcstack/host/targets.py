@@ -18,7 +18,7 @@ def _target(name: str) -> Any:
     if name not in archspec.cpu.TARGETS:
         raise HpcstackError(
             f"there is no target '{name}'",
-            hint=did_you_mean(name, archspec.cpu.TARGETS) or "'hpcstack profile' shows this CPU's",
+            hint=did_you_mean(name, archspec.cpu.TARGETS) or "'hpcstack profile' names this CPU",
         )
     return archspec.cpu.TARGETS[name]
 

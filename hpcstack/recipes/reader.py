@@ -134,7 +134,7 @@ def _build(entry: Entry) -> BuildRule:
 def _must_exist(entry: Entry, key: str, name: str) -> None:
     path = entry.place.document.path.parent / name
     if not os.path.isfile(path):
-        raise entry.at(key).error(f"there is no file {path}")
+        raise entry.at(key).error(f"there is no file {path}", "a path starts at this file's folder")
 
 
 def read_patch(entry: Entry) -> PatchRule:

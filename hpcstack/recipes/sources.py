@@ -47,7 +47,10 @@ def read_artifact(entry: Entry, version: str = "", shared: Mapping[str, Any] = {
     """`shared` is the recipe, whose address serves where the entry has none of its own."""
     kinds = [kind for kind in _KINDS if kind in entry]
     if len(kinds) > 1:
-        raise entry.place.error(f"a source has one address, but this has {' and '.join(kinds)}")
+        raise entry.place.error(
+            f"a source has one address, but this has {' and '.join(kinds)}",
+            "keep one, and give the others as its 'fallback'",
+        )
     usual: tuple[AddressKind, ...] = ("git",) if entry.keys() & {"commit", "ref"} else _KINDS
     kinds = kinds or sorted((kind for kind in usual if kind in shared), key=lambda k: k == "git")
     locations = {**shared, **entry}[kinds[0]] if kinds else ()
@@ -97,7 +100,8 @@ def read_releases(recipe: Entry, *, binary_by_default: bool) -> tuple[Release, .
         sources = (s for each in entries for s in _options(each, text, recipe, binary_by_default))
         if Version(text) in releases:
             raise entry.place.error(
-                f"{text} is the same version as {releases[Version(text)].version}"
+                f"{text} is the same version as {releases[Version(text)].version}",
+                "remove one of them",
             )
         releases[Version(text)] = Release(
             Version(text), tuple(sources), entry.get("preferred", False)

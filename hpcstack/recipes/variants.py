@@ -79,7 +79,10 @@ def in_own_terms(spec: Spec, recipe: Recipe, *, lenient: bool = False) -> Spec:
             raise
         for request in requests:
             if found.setdefault(request.name, request) != request:
-                raise HpcstackError(f"{request} contradicts {found[request.name]} in '{spec}'")
+                raise HpcstackError(
+                    f"{request} contradicts {found[request.name]} in '{spec}'",
+                    hint="keep one of them",
+                )
     variants = tuple(found.values())
     return spec if variants == spec.variants else replace(spec, variants=variants)
 
@@ -118,5 +121,8 @@ def _checked(request: VariantRequest, recipe: Recipe) -> VariantRequest:
             hint=f"{did_you_mean(wrong, allowed)} it takes {', '.join(allowed)}".strip(),
         )
     if len(values) > 1 and not variant.is_multi:
-        raise HpcstackError(f"{recipe.name}'s variant {variant.name} takes one value at a time")
+        raise HpcstackError(
+            f"{recipe.name}'s variant {variant.name} takes one value at a time",
+            hint=f"choose one of {', '.join(values)}",
+        )
     return VariantRequest(variant.name, values, request.exact and variant.is_multi)

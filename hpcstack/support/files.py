@@ -21,7 +21,9 @@ def read_text(path: Path, limit: int = MAX_TEXT_BYTES) -> str:
     except UnicodeDecodeError:
         text = "\0"
     except OSError as error:
-        raise FileFormatError(f"cannot read {path}: {error.strerror}") from error
+        raise FileFormatError(
+            f"cannot read {path}: {error.strerror}", hint="check its path and who may read it"
+        ) from error
     if "\0" in text:
         raise FileFormatError(f"{path} is not UTF-8 text", hint="save it as UTF-8")
     if len(text) > limit:

@@ -25,7 +25,7 @@ def decode_record(data: bytes | str, kind: type[T], newest: int, name: object) -
         found = msgspec.json.decode(data, type=_Versioned).format
         if found > newest:
             raise NewerFormatError(
-                f"{name} is in format {found}, and this hpcstack reads formats up to {newest}",
+                f"{name} is in format {found}, and this hpcstack reads up to {newest}",
                 hint="upgrade hpcstack",
             )
         return msgspec.json.decode(data, type=kind)

@@ -75,7 +75,7 @@ def test_the_last_stage_runs_without_what_only_built_it(toys):
     path = manifest(toys, specs=["app"])
     toys.run("env", "install", path)
     toys.run("export", "runtime", path, "image")
-    assert "is there already" in toys.fails("export", "runtime", path, "image")
+    assert "exists already" in toys.fails("export", "runtime", path, "image")
     shutil.rmtree(toys.root)
     (toys.folder / "image").rename(toys.root)
 

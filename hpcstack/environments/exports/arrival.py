@@ -52,7 +52,7 @@ def gather_runtime(locker: Locker, state: State, target: Path) -> None:
     """
     site, root = locker.site, locker.site.settings.root
     if os.path.lexists(target):
-        raise HpcstackError(f"{target} is there already", hint="name a new folder")
+        raise HpcstackError(f"{target} exists already", hint="name a new folder")
     graph = graph_of(state, site)
     loaded = {node.hash for node in graph.closure(graph.roots, LOADED)}
     users = [node for node in graph.closure(graph.roots, LOADED) if not node.external]

@@ -91,7 +91,8 @@ def write_bundle(
 def _check_is_ours(folder: Path) -> None:
     if folder.is_symlink() or not (folder / _MARK).is_file():
         raise HpcstackError(
-            f"{folder} is there, and no export wrote it", hint="move it, or give another --context"
+            f"{folder} exists already, and no export wrote it",
+            hint="move it, or give another --context",
         )
     read_record(folder / _MARK, _Mark, FORMAT)
 
@@ -136,7 +137,10 @@ def _checkout_override(
     name = repository.get(str(package)).name
     versions = {node.version for node in survey.graph if node.name == name}
     if survey.graph and not versions:
-        raise HpcstackError(f"export.gitlab.checkout names {name}, which the stack does not have")
+        raise HpcstackError(
+            f"export.gitlab.checkout names {name}, which the environment does not have",
+            hint="add it to the specs, or name another package",
+        )
     tables = (v for each in contents for k, v in each.items() if k.strip().lower() == "overrides")
     key, earlier = name, {}
     for written, table in (item for each in tables for item in each.items()):

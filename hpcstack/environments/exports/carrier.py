@@ -33,7 +33,10 @@ def bring_hpcstack(folder: Path, carrier: Carrier) -> None:
     """Leaves a wheel in `folder`, or else the file `git-url`."""
     wheel, git = carrier.wheel, carrier.git
     if wheel and git:
-        raise UsageError("hpcstack comes along either as a wheel or from git, not both")
+        raise UsageError(
+            "hpcstack comes along either as a wheel or from git, not both",
+            hint="leave out --wheel or --git",
+        )
     if git:
         (folder / "git-url").write_text(f"{_requirement(git)}\n")
     elif wheel is None:
