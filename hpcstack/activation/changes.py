@@ -7,15 +7,13 @@ from fnmatch import translate
 from functools import cache
 from pathlib import Path
 
-from hpcstack.activation.edits import applied, entries_of
+from hpcstack.activation.edits import entries_of
 from hpcstack.settings import Settings
 from hpcstack.spec.graph import Graph
 from hpcstack.spec.node import LOADED, Node
 from hpcstack.spec.steps import EnvChange
 from hpcstack.store.layout import Layout, is_system, lib_dirs, site_packages, variable_stem
 from hpcstack.support.errors import HpcstackError
-
-__all__ = ["applied", "package_changes", "stack_changes"]
 
 LIBRARY_PATH = "LD_LIBRARY_PATH"
 

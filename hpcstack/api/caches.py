@@ -20,7 +20,7 @@ from hpcstack.installer.world import Site, site_of
 from hpcstack.settings import Settings
 from hpcstack.spec.graph import Graph
 from hpcstack.spec.node import KEPT, Node
-from hpcstack.store.manifest import differences
+from hpcstack.store.contents import differences
 from hpcstack.store.receipt import Receipt
 from hpcstack.support.errors import HpcstackError, UsageError
 
@@ -82,7 +82,7 @@ def push_to_cache(
         is_new = entry is None or _reach(movability) > _reach(entry)
         if entry is None or is_new:
             entry = push(folder, prefix, receipt, stores, movability, signer)
-        reporter.finished(receipt, str(prefix), built_here=False)
+        reporter.finished(receipt, is_new=False)
         outcome: Outcome = "pushed" if is_new else "there already"
         return Pushed(node, outcome, entry.size, entry.longest_root, entry.obstacle)
 

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from hpcstack.activation.changes import applied, package_changes
+from hpcstack.activation.changes import package_changes
+from hpcstack.activation.edits import applied
 from hpcstack.build.stage import Stage
 from hpcstack.build.toolchain import linked_nodes, toolchain_for
 from hpcstack.build.wrappers import Toolchain, write_relay

@@ -11,6 +11,7 @@ from pathlib import Path
 from hpcstack.build.environment import BuildContext
 from hpcstack.build.libtool import take_shortcuts
 from hpcstack.build.wheels import install_wheels, is_python_project
+from hpcstack.host.system import SYSTEM_PATH
 from hpcstack.spec.node import Node
 from hpcstack.store.layout import is_system
 
@@ -70,7 +71,7 @@ def _make(context: BuildContext, folder: Path, *args: str) -> Iterator[Step]:
 
 
 def _autotools(context: BuildContext, folder: Path, args: tuple[str, ...]) -> Iterator[Step]:
-    shell = ("dash",) if context.build.fast_shell and shutil.which("dash") else ()
+    shell = ("dash",) if context.build.fast_shell and shutil.which("dash", path=SYSTEM_PATH) else ()
     script = f"./{context.build.configure}"
     yield Step("configure", folder, (*shell, script, f"--prefix={context.prefix}", *args))
     if context.build.fast_shell:

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from hpcstack.activation.changes import applied
+from hpcstack.activation.edits import applied
 from hpcstack.build.wrappers import Toolchain
 from hpcstack.host.system import SYSTEM_PATH, output_of
 from hpcstack.host.targets import target_flags

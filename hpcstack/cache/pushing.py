@@ -15,11 +15,10 @@ from hpcstack.build.movability import Movability
 from hpcstack.cache.entry import ARCHIVE, ENTRY, FORMAT, INDEX, PACKAGES, SIGNATURE, Entry, Index
 from hpcstack.cache.keys import Untrusted, sign, signer_of
 from hpcstack.cache.location import is_cache, packages_in
-from hpcstack.fetch.memory import DAY
-from hpcstack.store.manifest import later_bytecode
-from hpcstack.store.receipt import MANIFEST, RECEIPT, Receipt
+from hpcstack.store.contents import later_bytecode
+from hpcstack.store.receipt import CONTENTS, RECEIPT, Receipt
 from hpcstack.support.errors import HpcstackError
-from hpcstack.support.files import remove_tree, sha256_of, temporary_name, write_atomically
+from hpcstack.support.files import DAY, remove_tree, sha256_of, temporary_name, write_atomically
 from hpcstack.support.records import decode_record, encode_record, write_record
 
 _LEVEL = 6
@@ -109,7 +108,7 @@ def _write_index(folder: Path) -> None:
 
 
 def _pack(prefix: Path, target: Path) -> None:
-    left_out = {RECEIPT, MANIFEST, *later_bytecode(prefix)}
+    left_out = {RECEIPT, CONTENTS, *later_bytecode(prefix)}
 
     def anonymous(member: tarfile.TarInfo) -> tarfile.TarInfo | None:
         if os.path.normpath(member.name) in left_out or member.isdev():

@@ -33,6 +33,15 @@ class Refused(HpcstackError):
         )
 
 
+def _changed(packed: Packed, *details: str) -> HpcstackError:
+    package = packed.entry.receipt.node.slug
+    return HpcstackError(
+        f"{package} in the cache {packed.cache} was changed after it was signed",
+        details=details,
+        hint="have it pushed again, or leave the cache out to build from source",
+    )
+
+
 def arrivals_folder(root: Path) -> Path:
     """Where verified archives wait until they are unpacked."""
     return Downloads(root).folder / ".cached"
@@ -79,18 +88,23 @@ class Caches:
     ) -> None:
         """Copies the archives into the root, and verifies them. All stay, or none."""
         root = self._settings.root
+
+        def progress(packed: Packed, artifact: Artifact, done: int, total: int | None) -> None:
+            if done > packed.entry.size:
+                raise _changed(packed, f"signed  {packed.entry.size} bytes", "found   more")
+            report(artifact, done, total)
+
         with Downloads(root).scratch() as scratch:
             for packed in wanted:
                 entry, package = packed.entry, packed.entry.receipt.node.slug
                 location = next(each for each in self.locations if each.name == packed.cache)
                 artifact = Artifact((Address("url", f"{packed.cache}/{package}"),), entry.sha256)
-                location.download(package, ARCHIVE, scratch / package, partial(report, artifact))
+                location.download(
+                    package, ARCHIVE, scratch / package, partial(progress, packed, artifact)
+                )
                 if (digest := sha256_of(scratch / package)) != entry.sha256:
-                    raise HpcstackError(
-                        f"{package} in the cache {packed.cache} was changed after it was signed",
-                        details=[f"signed  sha256 {entry.sha256}", f"found   sha256 {digest}"],
-                        hint="have it pushed again, or leave the cache out to build from source",
-                    )
+                    signed = f"signed  sha256 {entry.sha256}"
+                    raise _changed(packed, signed, f"found   sha256 {digest}")
             for packed in wanted:
                 target = archive_path(root, packed)
                 target.parent.mkdir(parents=True, exist_ok=True)

@@ -41,7 +41,7 @@ def activate(env: str, shell: str | None, dev: bool) -> None:
     locator, state = installed_state(env)
     changes = changes_of(state, dev=dev)
     if state.is_behind:
-        note(f"{locator.path} has changed; 'hpcstack env install {locator}' takes that in")
+        note(f"{locator.path} has changed; '{locator.install_command}' takes that in")
     if shell or not _is_at_a_prompt():
         print_script(activation_script(locator.label, changes, dialect, os.environ))
         return

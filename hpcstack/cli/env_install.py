@@ -46,7 +46,8 @@ def lock(
     if names and not update:
         raise UsageError(f"naming {names[0]} means something only with --update")
     if names and is_path(names[-1].rpartition(":")[0] or names[-1]):
-        env, names = names[-1], (env, *names[:-1])
+        right = ["hpcstack", "env", "lock", names[-1], "--update", env, *names[:-1]]
+        raise UsageError("the environment comes first", hint="run:", commands=[shlex.join(right)])
     locker = locker_of(env, settings, profile, [package_name(n) for n in names] if update else None)
     with Progress(settings) as progress:
         lines = lock_lines(locker, progress)
@@ -80,8 +81,6 @@ def install(env: str, settings: "Settings", verbose: bool, **options: Any) -> No
     from hpcstack.environments.states import Slot
     from hpcstack.host.platform import this_platform
 
-    if options["frozen"] and options["relock"]:
-        raise UsageError("--frozen and --relock contradict each other")
     environment = load_environment(env, settings)
     with Progress(environment.settings, dry_run=options["dry_run"], verbose=verbose) as progress:
         install_environment(env, settings=settings, reporter=progress, **options)
@@ -110,7 +109,8 @@ def test(env: str, names: tuple[str, ...]) -> None:
     known = [each.name for each in environment.tests]
     for name in set(names) - set(known):
         raise HpcstackError(
-            f"{environment.locator.name} has no test '{name}'", hint=did_you_mean(name, known)
+            f"{environment.locator.name} has no test '{name}'",
+            hint=did_you_mean(name, known) or f"its tests are: {', '.join(known) or 'none'}",
         )
     counts = dict.fromkeys(("passed", "failed", "not run"), 0)
     for result in run_tests(environment, names):

@@ -100,16 +100,14 @@ def _standing(locker: "Locker", line: str) -> list[list[str]]:
     rows = [["locked", (f"out of date: {stale}" if locked else f"no: {stale}") if stale else "yes"]]
     roots = locked.graph.roots if locked else ()
     if state is None:
-        rows.append(["installed", f"no: run 'hpcstack env install {locker.locator}'"])
+        rows.append(["installed", f"no: run '{locker.locator.install_command}'"])
     else:
         is_current = not (stale or state.is_behind) and state.roots == tuple(r.hash for r in roots)
         is_current = is_current and locked is not None and state.pip == locked.pip
         rows.append(
             [
                 "installed",
-                "yes"
-                if is_current
-                else f"an older state: run 'hpcstack env install {locker.locator}'",
+                "yes" if is_current else f"an older state: run '{locker.locator.install_command}'",
             ]
         )
         rows += [

@@ -119,6 +119,7 @@ def sbom(env: str, **options: Any) -> None:
     _print(export_sbom, env, **options)
 
 
+# Exported files run these two, perhaps with a later hpcstack, so they stay as they are.
 @export.command(hidden=True)
 @environment_argument
 def adapt(env: str) -> None:

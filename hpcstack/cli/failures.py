@@ -72,7 +72,9 @@ def diagnose(log_path: str, as_json: bool) -> None:
         with open(sys.stdin.fileno() if log_path == "-" else log_path, "rb") as file:
             findings, complaint = engine.examine(file, Settings.load().rule_folders, folder)
     except OSError as error:
-        raise HpcstackError(f"cannot read {log_path}: {error.strerror}") from error
+        raise HpcstackError(
+            f"cannot read {log_path}: {error.strerror}", hint="name a log file, or - for stdin"
+        ) from error
     if as_json:
         json_data(
             [{"kind": f.kind, "line": f.line, "cause": f.cause, "fix": f.fix} for f in findings]

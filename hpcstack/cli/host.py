@@ -74,7 +74,6 @@ def find(names: tuple[str, ...], prefixes: tuple[Path, ...]) -> None:
     import tomlkit
 
     from hpcstack.api.host import find_externals
-    from hpcstack.spec.spec import package_name
 
     tables: dict[str, dict[str, str]] = {}
     for node in find_externals(names, prefixes=prefixes):
@@ -83,6 +82,6 @@ def find(names: tuple[str, ...], prefixes: tuple[Path, ...]) -> None:
         tables[label] = {"spec": node.label, "prefix": node.external.prefix}
     if tables:
         data("\n" + tomlkit.dumps({"externals": tables}).rstrip())
-    absent = [name for name in names if package_name(name) not in tables]
+    absent = [name for name in names if not find_externals(name, prefixes=prefixes)]
     if absent or not tables:
         say(f"Found no {' and no '.join(absent) or 'external'}. --prefix DIR looks elsewhere.")

@@ -177,14 +177,14 @@ class Progress(Reporter):
             node and node.hash, name, f"waiting for {holder}", f"{name}: waiting for {holder}"
         )
 
-    def finished(self, receipt: Receipt, prefix: str, *, built_here: bool) -> None:
+    def finished(self, receipt: Receipt, *, is_new: bool) -> None:
         node = receipt.node
         with self._lock:
             self._rows.pop(node.hash, None)
             if not self._says_ready:
                 return
-            how = f"built in {duration(receipt.seconds)}" if built_here else "is ready"
-            if built_here and node.hash in self._unpacking:
+            how = f"built in {duration(receipt.seconds)}" if is_new else "is ready"
+            if is_new and node.hash in self._unpacking:
                 how = "unpacked from the cache"
             say(f"{click.style('ok', fg='green')} {bold(node.label)} {how}")
             for check in receipt.unchecked:

@@ -3,6 +3,7 @@
 import hashlib
 import os
 import re
+import shlex
 from pathlib import Path
 from typing import NamedTuple
 
@@ -53,6 +54,10 @@ class Locator(NamedTuple):
     def label(self) -> str:
         """For a prompt."""
         return self.name + (f":{self.line}" if self.line else "")
+
+    @property
+    def install_command(self) -> str:
+        return f"hpcstack env install {shlex.quote(str(self))}"
 
     def __str__(self) -> str:
         """As a command line would name it."""

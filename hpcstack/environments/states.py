@@ -6,7 +6,6 @@
 Moving that link is the one step that switches. Running jobs keep their generation until gc.
 """
 
-import shlex
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -109,7 +108,7 @@ def current_state(locator: Locator, platform: str) -> State:
     raise HpcstackError(
         f"the environment {locator.label} is not installed",
         hint="to install it:",
-        commands=[f"hpcstack env install {shlex.quote(str(locator))}"],
+        commands=[locator.install_command],
     )
 
 

@@ -9,10 +9,9 @@ from pathlib import Path
 from hpcstack.fetch.addresses import host_of
 from hpcstack.fetch.apt_sources import debian_entry
 from hpcstack.fetch.errors import Unavailable
-from hpcstack.fetch.memory import DAY
 from hpcstack.fetch.programs import Outcome, run_client
 from hpcstack.fetch.transfer import Arrival, Transfer
-from hpcstack.support.files import sha256_of, write_atomically
+from hpcstack.support.files import DAY, sha256_of, write_atomically
 
 _PACKAGE = re.compile(r"([a-z0-9][a-z0-9+.-]*)=[0-9][\w.+:~-]*")
 _SUITE = re.compile(r"[a-z][a-z0-9-]*")

@@ -7,10 +7,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from hpcstack.fetch.fetched import Fetched, Filed, key_of
-from hpcstack.fetch.memory import DAY
 from hpcstack.spec.source import Artifact
 from hpcstack.support.errors import FileFormatError
-from hpcstack.support.files import remove_tree, sha256_of, temporary_name
+from hpcstack.support.files import DAY, remove_tree, sha256_of, temporary_name
 from hpcstack.support.records import Value, read_record, write_record
 
 FORMAT = 1

@@ -96,9 +96,13 @@ class _Remote:
         return folder, whole.strip()
 
 
+def is_whole_id(ref: str) -> bool:
+    return bool(_COMMIT.fullmatch(ref.lower())) and len(ref) in WHOLE_COMMIT_LENGTHS
+
+
 def pin_ref(url: str, ref: str) -> str:
     """The whole id of the commit that a branch, a tag or a commit's start names."""
-    if _COMMIT.fullmatch(ref.lower()) and len(ref) in WHOLE_COMMIT_LENGTHS:
+    if is_whole_id(ref):
         return ref.lower()
     with tempfile.TemporaryDirectory() as scratch:
         remote = _Remote(_absolute(url), Path(scratch))

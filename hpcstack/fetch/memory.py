@@ -7,11 +7,10 @@ from functools import cached_property
 from pathlib import Path
 
 from hpcstack.support.errors import FileFormatError
-from hpcstack.support.files import remove_tree
+from hpcstack.support.files import DAY, remove_tree
 from hpcstack.support.records import Value, read_record, write_record
 
 FORMAT = 1
-DAY = 24 * 60 * 60
 
 
 class _Failure(Value, frozen=True):

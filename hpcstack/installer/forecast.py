@@ -44,11 +44,12 @@ def _building(graph: Graph, site: Site) -> Iterator[Observation]:
     plan = plan_for(graph, site.store, caches=site.caches)
     building = plan.nodes("build")
     if not building:
-        yield Observation("build", "ok", "it is installed")
+        text = "a cache has all that is missing" if plan.nodes("unpack") else "it is installed"
+        yield Observation("build", "ok", text)
         return
     problems = []
     try:
-        check_before_building(plan, site, Reporter())
+        check_before_building(plan, site, Reporter(), create=False)
     except HpcstackError as error:
         problems.append(as_problem("build", error))
     if lost := [

@@ -11,7 +11,6 @@ from pathlib import Path
 from hpcstack.build.attempts import Attempts
 from hpcstack.build.stage import stage_candidates
 from hpcstack.cache.reading import arrivals_folder
-from hpcstack.fetch.memory import DAY
 from hpcstack.installer.removal import UsedBy, remove
 from hpcstack.installer.reporter import Reporter
 from hpcstack.installer.slurm.survey import held_by_jobs
@@ -22,7 +21,7 @@ from hpcstack.spec.identity import HASH_LENGTH
 from hpcstack.spec.node import KEPT, Node
 from hpcstack.store.holder import Holder
 from hpcstack.store.receipt import OWN_FOLDER, RECEIPT
-from hpcstack.support.files import remove_tree
+from hpcstack.support.files import DAY, remove_tree
 
 # Names that hpcstack gave. Whatever else lies in its folders is left alone.
 _SLUG = re.compile(rf"[^.].*-.+-([a-z2-7]{{{HASH_LENGTH}}})(\.log|\.json)?")

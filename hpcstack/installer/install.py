@@ -132,7 +132,7 @@ def _fetch(
     from hpcstack.installer.sourcing import fetch_for
 
     def before(plan: Plan) -> None:
-        check_before_building(plan, site, reporter)
+        check_before_building(plan, site, reporter, create=True)
         if awaited := _awaited(plan, site):
             site.caches.bring(awaited, reporter.fetching)
 

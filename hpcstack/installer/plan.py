@@ -35,7 +35,7 @@ class Plan:
     tasks: tuple[Task, ...]
 
     def nodes(self, *actions: Action) -> list[Node]:
-        return [task.node for task in self.tasks if task.action in actions]
+        return [task.node for task in self.tasks if task.action in actions or not actions]
 
     @property
     def pending(self) -> list[Task]:

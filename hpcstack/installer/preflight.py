@@ -1,6 +1,7 @@
 """What would stop a build, found before anything is downloaded."""
 
 import os
+import shlex
 
 from hpcstack.build.stage import shortage
 from hpcstack.host.externals import what_is_wrong
@@ -15,7 +16,8 @@ from hpcstack.support.files import write_atomically
 _MIN_STORE_BYTES = 64 << 20
 
 
-def check_before_building(plan: Plan, site: Site, reporter: Reporter) -> None:
+def check_before_building(plan: Plan, site: Site, reporter: Reporter, *, create: bool) -> None:
+    """Without `create` it makes no store, which would settle its `pad`."""
     layout, building = site.store.layout, plan.nodes("build", "unpack")
     _refuse_older_glibc(plan, site)
     fussy = [node.name for node in building if not node.facts.allows_spaces]
@@ -32,9 +34,11 @@ def check_before_building(plan: Plan, site: Site, reporter: Reporter) -> None:
                 hint="mend it, or resolve again (for an environment: env lock --update)",
             )
     try:
-        layout.create()
-        problem = shortage(layout.opt, _MIN_STORE_BYTES)
-        problem = problem if os.access(layout.opt, os.W_OK) else "cannot be written"
+        if create:
+            layout.create()
+        nearest = next(each for each in (layout.opt, *layout.opt.parents) if each.exists())
+        problem = shortage(nearest, _MIN_STORE_BYTES)
+        problem = problem if os.access(nearest, os.W_OK) else "cannot be written"
     except OSError as error:
         problem = f"cannot be made: {error.strerror}"
     if problem:
@@ -45,12 +49,13 @@ def check_before_building(plan: Plan, site: Site, reporter: Reporter) -> None:
         reporter.note("'pad' counts only in a new root, and this one has a store already")
     refused = [n for n in building if n.facts.accept_license and not _accepted(n, site, reporter)]
     if refused:
-        names = ",".join(dict.fromkeys(node.name for node in refused))
+        names = list(dict.fromkeys(node.name for node in refused))
+        accepted = ",".join([*site.settings.accept_licenses, *names])
         raise HpcstackError(
-            f"you have not accepted the licence of {names.replace(',', ', ')}",
+            f"you have not accepted the licence of {', '.join(names)}",
             details=[f"{node.name}: {node.facts.accept_license}" for node in refused],
             hint="read it, then run the command again after:",
-            commands=[f"export HPCSTACK_ACCEPT_LICENSES={names}"],
+            commands=[f"export HPCSTACK_ACCEPT_LICENSES={shlex.quote(accepted)}"],
         )
 
 
@@ -69,9 +74,11 @@ def _accepted(node: Node, site: Site, reporter: Reporter) -> bool:
     answer = site.settings.root / "licenses" / node.name
     recipe = site.repository.find(node.name)
     names = {"all", node.name, *(recipe.aliases if recipe else ())}
-    if answer.exists() or not names.isdisjoint(site.settings.accept_licenses):
+    terms = f"{node.facts.accept_license}\n".encode()
+    is_answered = answer.exists() and answer.read_bytes() == terms
+    if is_answered or not names.isdisjoint(site.settings.accept_licenses):
         return True
     if not reporter.accepts_license(node):
         return False
-    write_atomically(answer, f"{node.facts.accept_license}\n")
+    write_atomically(answer, terms)
     return True

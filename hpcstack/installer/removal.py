@@ -30,7 +30,8 @@ def refuse_if_needed(nodes: Sequence[Node], site: Site, used_by: UsedBy) -> None
         if names := environments.get(node.hash):
             raise HpcstackError(
                 f"{node.label} is part of the environment {', '.join(names)}",
-                hint="take it out with 'hpcstack env remove', and install that environment again",
+                hint="take it, or what needs it, out with 'hpcstack env remove ENV SPEC', "
+                "and install that environment again",
             )
         if staying:
             raise HpcstackError(

@@ -34,7 +34,8 @@ class Reporter:
     def waiting(self, node: Node | None, holder: str) -> None:
         """Another installer has this node, or with None the store."""
 
-    def finished(self, receipt: Receipt, prefix: str, *, built_here: bool) -> None: ...
+    def finished(self, receipt: Receipt, *, is_new: bool) -> None:
+        """`is_new` unless it was installed already, as by another installer meanwhile."""
 
     def failed(self, node: Node, error: HpcstackError) -> None: ...
 

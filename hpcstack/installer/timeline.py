@@ -131,10 +131,10 @@ class Recorder(Reporter):
             self._mark(node.hash, "wait")
         self._told.waiting(node, holder)
 
-    def finished(self, receipt: Receipt, prefix: str, *, built_here: bool) -> None:
+    def finished(self, receipt: Receipt, *, is_new: bool) -> None:
         self._ends[receipt.node.hash] = "installed", self._now
         self._built |= dict.fromkeys(_kinds(receipt.node), receipt.seconds)
-        self._told.finished(receipt, prefix, built_here=built_here)
+        self._told.finished(receipt, is_new=is_new)
 
     def failed(self, node: Node, error: HpcstackError) -> None:
         self._ends[node.hash] = "failed", self._now

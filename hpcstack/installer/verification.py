@@ -13,8 +13,8 @@ from hpcstack.settings import Settings
 from hpcstack.spec.graph import Graph
 from hpcstack.spec.node import KEPT, Node
 from hpcstack.spec.version import Version, VersionSet
-from hpcstack.store.manifest import differences
-from hpcstack.store.receipt import MANIFEST, RECEIPT, Receipt
+from hpcstack.store.contents import differences
+from hpcstack.store.receipt import CONTENTS, RECEIPT, Receipt
 from hpcstack.store.sharing import unsettled
 from hpcstack.support.errors import FileFormatError, NewerFormatError
 
@@ -63,7 +63,7 @@ def _with_files(prefix: Path, settings: Settings) -> list[str]:
     except NewerFormatError:
         raise
     except FileFormatError:
-        return [f"{MANIFEST} is damaged"]
+        return [f"{CONTENTS} is damaged"]
     except OSError as error:
         return [f"{error.filename}: {error.strerror}"]
 

@@ -29,9 +29,9 @@ from hpcstack.installer.world import Site
 from hpcstack.spec.graph import Graph
 from hpcstack.spec.node import LOADED, Node
 from hpcstack.spec.source import Artifact
+from hpcstack.store.contents import write_contents
 from hpcstack.store.holder import Holder
 from hpcstack.store.lease import Lease
-from hpcstack.store.manifest import write_manifest
 from hpcstack.store.receipt import BUILD_LOG, FORMAT, CheckResult, Receipt
 from hpcstack.store.sharing import discard, settle
 from hpcstack.support.errors import HpcstackError
@@ -128,7 +128,7 @@ class Worker:
         builder.clean_up()
         if task.packed:
             discard(archive_path(self.site.settings.root, task.packed).parent)
-        self.reporter.finished(receipt, str(context.prefix), built_here=earlier is None)
+        self.reporter.finished(receipt, is_new=earlier is None)
 
     def _build(self, builder: Builder, seat: Seat) -> Receipt:
         node, prefix, start = builder.node, builder.prefix, time.monotonic()
@@ -178,7 +178,7 @@ class Worker:
         node, prefix = builder.node, builder.prefix
         builder.confirm_lease()
         settle(prefix, self.site.settings)
-        write_manifest(prefix, self._external_libraries(node))
+        write_contents(prefix, self._external_libraries(node))
         with (prefix / BUILD_LOG).open("ab") as log:
             log.write(self.shop.attempts.log_path(node).read_bytes())
 

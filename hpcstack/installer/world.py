@@ -30,10 +30,10 @@ def site_of(settings: Settings, profile: Profile | None = None) -> Site:
     def pin_ref(url: str, ref: str) -> str:
         from hpcstack.fetch import git
 
-        if settings.offline and not url.startswith(("/", "file:")):
+        if settings.offline and not url.startswith(("/", "file:")) and not git.is_whole_id(ref):
             raise HpcstackError(
                 f"offline, the git ref {ref} cannot be pinned to a commit",
-                hint="lock it in an environment where there is a network",
+                hint="give its whole commit id, or lock an environment where there is a network",
             )
         return git.pin_ref(url, ref)
 

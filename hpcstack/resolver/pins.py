@@ -80,7 +80,7 @@ def _at_ref(name: str, git: GitRef, request: Request, world: World) -> Override:
     if not url or recipe.place is None:
         raise HpcstackError(
             f"{name}'s recipe names no git repository, so @{git} means nothing",
-            hint=f"give git and commit under [overrides.{name}] in an environment file",
+            hint=f"give git and commit under [overrides.{name}] in an environment's manifest",
         )
     held = request.held.get(name)
     trees = held.node.source.artifacts[:1] if held and held.node.source else ()

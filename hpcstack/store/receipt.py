@@ -11,7 +11,7 @@ FORMAT = 1
 # hpcstack's own folder in each prefix.
 OWN_FOLDER = ".hpcstack"
 RECEIPT = f"{OWN_FOLDER}/receipt.json"
-MANIFEST = f"{OWN_FOLDER}/files.json"
+CONTENTS = f"{OWN_FOLDER}/files.json"
 BUILD_LOG = f"{OWN_FOLDER}/build.log"
 
 

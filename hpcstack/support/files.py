@@ -11,6 +11,8 @@ from pathlib import Path
 from hpcstack.support.errors import FileFormatError
 
 MAX_TEXT_BYTES = 1 << 20
+# In seconds. A draft that is older has lost its writer, and what was learnt of a host is stale.
+DAY = 24 * 60 * 60
 
 
 def read_text(path: Path, limit: int = MAX_TEXT_BYTES) -> str:

@@ -47,6 +47,17 @@ def test_behind_a_web_server_with_a_login(toys, new_key):
     assert "secret" not in (other.prefix("app") / ".hpcstack/receipt.json").read_text()
 
 
+def test_a_download_ends_at_the_size_that_was_signed(toys, new_key):
+    key = new_key()
+    toys.recipe("a")
+    toys.run("install", "a"), push(toys, key, "a")
+    (archive,) = toys.folder.glob("builds/packages/*/prefix.tar.zst")
+    archive.write_bytes(bytes(1 << 20))
+    with Server(toys.folder) as server:
+        said = elsewhere(toys).fails("install", "a", *using(key, server.url("builds")))
+    assert "changed after it was signed" in said and "found   more" in said
+
+
 def test_a_cache_that_is_down_is_a_miss_and_a_wrong_folder_an_error(toys, new_key):
     key = new_key()
     toys.recipe("app")

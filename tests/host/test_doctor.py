@@ -94,12 +94,13 @@ def test_it_reports_a_broken_external_and_a_second_copy_in_a_venv(toys):
 
 def test_what_external_find_prints_declares_it(toys):
     detect = {"version_file": "include/base.h", "version": r"VERSION (\S+)", "files": ["lib/*.so"]}
-    toys.recipe("base", detect=detect)
+    toys.recipe("base", detect=detect, aliases=["basis"])
     lay_out(toys.folder / "site", {"include/base.h": "#define VERSION 3.1\n", "lib/libbase.so": ""})
     printed = toys.run("external", "find", "base", "--prefix", "site").out
     assert tomli.loads(printed)["externals"]["base"]["spec"] == "base@3.1"
     toys.recipe("absent", detect=detect | {"version_file": "include/absent.h"})
-    assert "no absent." in toys.run("external", "find", "base", "absent", "--prefix", "site").err
+    said = toys.run("external", "find", "basis", "absent", "--prefix", "site").err
+    assert "Found no absent." in said
     toys.configure(**tomli.loads(printed))
     assert hpcstack.resolve("base").roots[0].external.prefix == str(toys.folder / "site")
     assert hpcstack.find_externals()[0].is_compiler
@@ -113,6 +114,7 @@ def test_with_a_profile_it_speaks_of_that_node(toys):
     assert seen["run"].text == "it will run on the profile's node"
     *_, last = hpcstack.doctor("plain", profile=Profile(1, this_cpu(), glibc="2.5"))
     assert last.level == "problem" and "only 2.5" in last.text
+    assert not (toys.root / "opt").exists()
 
 
 def test_an_srun_that_fails_is_not_said_to_lack_pmix(tmp_path, monkeypatch):

@@ -86,6 +86,9 @@ def test_a_licence_is_accepted_before_any_download(toys, server, monkeypatch):
     monkeypatch.setenv("HPCSTACK_ACCEPT_LICENSES", "TWO")
     assert sorted(install("one two").built) == ["one", "two"]
 
+    toys.recipe("one", ["2.0"], accept_license="https://example.org/new-terms")
+    assert "HPCSTACK_ACCEPT_LICENSES=two,one" in refusal("one@2")
+
 
 def test_the_shipped_zlib_builds_from_its_real_tarball(toys):
     try:

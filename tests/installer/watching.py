@@ -23,8 +23,8 @@ class Recorder(hpcstack.Reporter):
     def waiting(self, node, holder):
         self.holders.append(holder)
 
-    def finished(self, receipt, prefix, *, built_here):
-        self.built += [receipt.node.name] * built_here
+    def finished(self, receipt, *, is_new):
+        self.built += [receipt.node.name] * is_new
 
 
 def install(spec, *, jobs=2, **options):

@@ -121,7 +121,7 @@ class Flight:
         del self.open[node.hash]
         if ticket := self.tickets.pop(node.hash, None):
             ticket.files.remove()
-        self._reporter.finished(receipt, str(site.store.layout.prefix(node)), built_here=built)
+        self._reporter.finished(receipt, is_new=built)
 
     def _fail(self, task: Task, error: HpcstackError) -> None:
         key = task.node.hash

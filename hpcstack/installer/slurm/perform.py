@@ -46,8 +46,8 @@ class _Teller(Reporter):
     def waiting(self, node: Node | None, holder: str) -> None:
         self.tell("waiting", holder)
 
-    def finished(self, receipt: Receipt, prefix: str, *, built_here: bool) -> None:
-        self.tell("finished" if built_here else "found")
+    def finished(self, receipt: Receipt, *, is_new: bool) -> None:
+        self.tell("finished" if is_new else "found")
 
 
 def perform(files: JobFiles) -> HpcstackError | None:

@@ -6,7 +6,6 @@ import time
 from collections.abc import Mapping
 
 from hpcstack.fetch.fetched import Fetched
-from hpcstack.fetch.memory import DAY
 from hpcstack.installer.plan import Plan, Task
 from hpcstack.installer.reporter import Reporter
 from hpcstack.installer.slurm.client import PROGRAMS, Row, SlurmError, my_jobs
@@ -24,6 +23,7 @@ from hpcstack.installer.world import Site
 from hpcstack.settings import Settings
 from hpcstack.spec.source import Artifact
 from hpcstack.support.errors import HpcstackError
+from hpcstack.support.files import DAY
 
 # Progress comes through files. The controller is asked ever more rarely.
 _LISTEN_SECONDS = 0.3

@@ -7,13 +7,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from hpcstack.fetch.memory import DAY
 from hpcstack.installer.slurm.client import Row, SlurmError, configuration, my_jobs
 from hpcstack.installer.slurm.events import Event, read_events
 from hpcstack.installer.slurm.job import FORMAT, LEASE, Heading, JobFiles, folder_of
 from hpcstack.installer.upkeep import leases_of
 from hpcstack.installer.world import Site
 from hpcstack.support.errors import FileFormatError, NewerFormatError
+from hpcstack.support.files import DAY
 from hpcstack.support.records import read_record
 
 # For how long a job counts as queued when Slurm cannot be asked about it.

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from hpcstack.store.receipt import MANIFEST, OWN_FOLDER
+from hpcstack.store.receipt import CONTENTS, OWN_FOLDER
 from hpcstack.support.files import sha256_of, walk_files
 from hpcstack.support.records import Value, read_record, write_record
 
@@ -14,7 +14,7 @@ _THREADS = 8
 BYTECODE = "__pycache__"
 
 
-class Manifest(Value, frozen=True):
+class Contents(Value, frozen=True):
     """For each path: `link TARGET`, or `file SHA256`, or `program SHA256`.
 
     `outside` has the size of each library of the externals that the package links. `bytecode`
@@ -61,25 +61,25 @@ def _listing(
         return {printable(str(p.relative_to(prefix))): printable(text) for p, text in described}
 
 
-def write_manifest(prefix: Path, outside: Iterable[Path] = ()) -> None:
+def write_contents(prefix: Path, outside: Iterable[Path] = ()) -> None:
     """Also forces the files to disk, so that a power loss cannot leave a receipt without them."""
     sizes = {str(path): path.stat().st_size for path in outside}
-    manifest = Manifest(
+    contents = Contents(
         FORMAT, _listing(prefix, _describe_and_sync), sizes, _listing(prefix, bytecode=True)
     )
-    write_record(prefix / MANIFEST, manifest, durable=True)
+    write_record(prefix / CONTENTS, contents, durable=True)
 
 
 def later_bytecode(prefix: Path) -> set[str]:
     """The files of bytecode that were written after the install."""
-    then = read_record(prefix / MANIFEST, Manifest, FORMAT).bytecode
+    then = read_record(prefix / CONTENTS, Contents, FORMAT).bytecode
     return {name for name, _ in _listing(prefix, bytecode=True).items() - then.items()}
 
 
 def differences(prefix: Path) -> list[str]:
     """A line for each file that is not as it was installed."""
-    manifest = read_record(prefix / MANIFEST, Manifest, FORMAT)
-    then, now = manifest.files, _listing(prefix)
+    contents = read_record(prefix / CONTENTS, Contents, FORMAT)
+    then, now = contents.files, _listing(prefix)
     verdicts = dict.fromkeys(now, "was added") | dict.fromkeys(then, "is missing")
     return [
         f"{name} {'has changed' if name in then and name in now else verdicts[name]}"
@@ -87,6 +87,6 @@ def differences(prefix: Path) -> list[str]:
         if then.get(name) != now.get(name)
     ] + [
         f"the external's {path} has changed"
-        for path, size in manifest.outside.items()
+        for path, size in contents.outside.items()
         if os.path.exists(path) and os.path.getsize(path) != size
     ]
