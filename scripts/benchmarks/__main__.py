@@ -1,6 +1,7 @@
 """Runs benchmarks, by default all that need no GPU. Leave the machine idle meanwhile."""
 
 import argparse
+import multiprocessing
 import tempfile
 from importlib import import_module
 from pathlib import Path
@@ -26,9 +27,20 @@ parser.add_argument("--keep", type=Path, metavar="DIR", help="work in DIR, and l
 options = parser.parse_args()
 if unknown := set(options.names) - BENCHMARKS.keys():
     parser.error(f"there is no benchmark {unknown.pop()}")
-for name in options.names or list(BENCHMARKS)[:-1]:
-    print(f"\n# {BENCHMARKS[name]}", flush=True)
+
+
+def measure(name: str) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(options.keep or scratch).resolve() / name
         folder.mkdir(parents=True)
         import_module(f"scripts.benchmarks.{name}").measure(folder)
+
+
+for name in options.names or list(BENCHMARKS)[:-1]:
+    print(f"\n# {BENCHMARKS[name]}", flush=True)
+    # A command's peak memory is never below that of its parent, so each starts from a small one.
+    process = multiprocessing.get_context("fork").Process(target=measure, args=(name,))
+    process.start()
+    process.join()
+    if process.exitcode:
+        raise SystemExit(1)

@@ -22,7 +22,7 @@ SPEC = "ompi@4.1.4~binary target=x86_64 ^ucx@1.13.1"
 TOOLS = "autoconf automake libtool"
 # What differs between any two builds: when, where and through which name of the compiler.
 _INCIDENTAL = re.compile(
-    r"(?i)date|timestamp|user|host|cli\b|configure_flags|config_flags|compiler|_CC\b|_CXX\b"
+    r"(?i)date|timestamp|user|host|cli\b|configure_(flags|params)|config_flags|compiler|_CC\b|_CXX\b"
 )
 
 

@@ -19,6 +19,8 @@ from scripts.benchmarks.timing import CHECKOUT
 
 # It changes no result, and nobody types it.
 TUNING = "--disable-dependency-tracking"
+# The step of `prepare` that names this is only for speed.
+WAVES = "waves.mk"
 
 
 def plain_script(graph: Graph, layout: Layout, tarballs: Mapping[str, Path], jobs: int) -> str:
@@ -33,6 +35,7 @@ def _package(graph: Graph, layout: Layout, node: Node, tarball: Path, jobs: int)
     build = replace(
         node.build,
         args=tuple(each for each in node.build.args if each != TUNING),
+        prepare=tuple(each for each in node.build.prepare if WAVES not in each),
         fast_shell=False,
         targets=(),
         install_targets=("install",),
@@ -46,8 +49,6 @@ def _package(graph: Graph, layout: Layout, node: Node, tarball: Path, jobs: int)
     for step in steps_for(context, jobs):
         flags = f"MAKEFLAGS=-j{jobs} " * (step.phase == "build")
         yield f"cd {step.folder}; {flags}{shlex.join(step.command)}"
-        if step.phase == "prepare":
-            yield "rm -f GNUmakefile"
     yield f'echo "{node.name} is done at $SECONDS s" >>{layout.root}/times'
     for name, folder in {"PATH": "bin", "LD_LIBRARY_PATH": "lib"}.items():
         yield f"export {name}=$PREFIX/{folder}${{{name}:+:${name}}}"
