@@ -83,6 +83,11 @@ class JobPool:
         with self._changed:
             self._balance()
 
+    def wake(self) -> None:
+        """Ends a `tick` that has no slots to watch."""
+        with self._changed:
+            self._changed.notify_all()
+
     def queue(self, priority: float, limit: int) -> Seat:
         """A place in line. Those that queue together are seated by priority."""
         seat = Seat(priority, min(limit, self.total))

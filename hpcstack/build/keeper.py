@@ -1,6 +1,7 @@
-"""Runs one command of a build, and then kills all that it left, even in other sessions.
+"""Runs the commands of builds, and after each kills all that it left, even in other sessions.
 
-This is a program of its own. It imports nothing of hpcstack, so that it starts quickly.
+This is a program of its own, which imports nothing of hpcstack. It forks a keeper for each command,
+since starting Python takes longer than a small step does.
 """
 
 import contextlib
@@ -8,38 +9,64 @@ import ctypes
 import marshal
 import os
 import signal
-import sys
+import socket
 
 _PR_SET_CHILD_SUBREAPER = 36
+_MOST_DESCRIPTORS = 16
+# A batch system signals every process of a job, and a keeper must be the last to go.
+_STOPS = (signal.SIGHUP, signal.SIGINT, signal.SIGTERM)
 # The command's process group has a watcher that reads a pipe from the installer. However the
 # installer ends, even by SIGKILL, the pipe closes and the group is killed.
 _WATCHED = """exec 9<&0 </dev/null
 ( (trap '' HUP INT TERM; read -r _ <&9; kill -9 0) >/dev/null 2>&1 & )
 exec "$@" 9<&-"""
+_prctl = ctypes.CDLL(None).prctl
 
 
-def main() -> int:
-    command, environ = marshal.load(sys.stdin.buffer)
-    # Orphans now pass to this process, and not to init.
-    ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, *map(ctypes.c_ulong, (1, 0, 0, 0)))
-    _stay_nice()
-    # A batch system signals every process of a job, and this one must be the last to go.
-    stops = (signal.SIGHUP, signal.SIGINT, signal.SIGTERM)
-    for number in stops:
+def serve(installer: socket.socket) -> None:
+    """Each message brings a command's pipe, a pipe for its status, its output, and others."""
+    for number in (*_STOPS, signal.SIGCHLD):
         signal.signal(number, signal.SIG_IGN)
+    while descriptors := socket.recv_fds(installer, 1, _MOST_DESCRIPTORS)[1]:
+        if not os.fork():
+            try:
+                installer.detach()
+                _keep(*descriptors)
+            except OSError as error:
+                os.write(2, f"{error}\n".encode())
+            finally:
+                os._exit(0)
+        for each in descriptors:
+            os.close(each)
+
+
+def _keep(orders: int, status: int, output: int, *others: int) -> None:
+    with open(orders, "rb", closefd=False) as file:
+        command, environ, folder, numbers = marshal.load(file)
+    for descriptor, number in zip((orders, output, output, *others), numbers, strict=True):
+        os.dup2(descriptor, number)
+    for each in (orders, status, output, *others):
+        os.set_inheritable(each, False)
+    os.chdir(folder)
+    os.setsid()
+    _stay_nice()
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+    # Orphans now pass to this process, and not to init.
+    _prctl(_PR_SET_CHILD_SUBREAPER, *map(ctypes.c_ulong, (1, 0, 0, 0)))
     child = os.posix_spawn(
         "/bin/sh",
         ["sh", "-c", _WATCHED, "sh", *command],
         environ,
         setpgroup=0,
-        setsigdef=(*stops, signal.SIGPIPE, signal.SIGXFSZ),
+        setsigdef=(*_STOPS, signal.SIGPIPE, signal.SIGXFSZ),
     )
     while (ended := os.wait())[0] != child:
         pass
     while _kill_children():
         pass
-    status = os.waitstatus_to_exitcode(ended[1])
-    return status if status >= 0 else 128 - status
+    code = os.waitstatus_to_exitcode(ended[1])
+    with contextlib.suppress(BrokenPipeError):
+        os.write(status, bytes([code if code >= 0 else 128 - code]))
 
 
 def _stay_nice() -> None:
@@ -64,4 +91,4 @@ def _kill_children() -> bool:
 
 
 if __name__ == "__main__":
-    os._exit(main())
+    serve(socket.socket(fileno=0))

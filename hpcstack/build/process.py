@@ -2,6 +2,10 @@
 
 import contextlib
 import marshal
+import os
+import select
+import signal
+import socket
 import subprocess
 import sys
 import threading
@@ -23,6 +27,16 @@ class Processes:
         self.cancelled = threading.Event()
         self._pipes: set[IO[bytes]] = set()
         self._lock = threading.Lock()
+        self._line, far_end = socket.socketpair()
+        with far_end:
+            # It has our environment, which our interpreter may need in order to start.
+            self._keeper = subprocess.Popen(
+                _KEEPER,
+                cwd="/",
+                stdin=far_end.fileno(),
+                stdout=subprocess.DEVNULL,
+                start_new_session=True,
+            )
 
     def run(
         self,
@@ -35,37 +49,46 @@ class Processes:
         timeout: float | None = None,
     ) -> int:
         """The exit status. Raises TimeoutExpired."""
-        with self._lock:
-            if self.cancelled.is_set():
-                raise Cancelled
-            # The keeper has our environment, which our interpreter may need in order to start.
-            keeper = subprocess.Popen(
-                _KEEPER,
-                cwd=folder,
-                stdin=subprocess.PIPE,
-                stdout=output,
-                stderr=output,
-                pass_fds=inherit,
-                start_new_session=True,
-            )
-            assert keeper.stdin
-            self._pipes.add(keeper.stdin)
-            with contextlib.suppress(BrokenPipeError):
-                marshal.dump((list(command), dict(environ)), keeper.stdin)
-                keeper.stdin.flush()
-        with contextlib.suppress(BrokenPipeError), keeper:
+        order = list(command), dict(environ), str(folder), (0, 1, 2, *inherit)
+        (theirs, ours), (told, telling) = os.pipe(), os.pipe()
+        with open(told, "rb") as ending, open(ours, "wb") as pipe:
             try:
-                keeper.wait(timeout)
-            finally:
                 with self._lock:
-                    self._pipes.discard(keeper.stdin)
+                    self._hand_over([theirs, telling], [output.fileno(), *inherit])
+                    self._pipes.add(pipe)
+                    with contextlib.suppress(BrokenPipeError):
+                        marshal.dump(order, pipe)
+                        pipe.flush()
+                waiting = select.poll()
+                waiting.register(ending, select.POLLIN)
+                is_in_time = waiting.poll(None if timeout is None else timeout * 1000)
+            finally:
+                with self._lock, contextlib.suppress(BrokenPipeError):
+                    self._pipes.discard(pipe)
+                    pipe.close()
+                status = ending.read(1)
         if self.cancelled.is_set():
             raise Cancelled
-        return keeper.returncode
+        if not is_in_time:
+            raise subprocess.TimeoutExpired(command, timeout or 0)
+        # A keeper that was killed tells nothing.
+        return status[0] if status else -signal.SIGKILL
+
+    def _hand_over(self, given: list[int], lent: list[int]) -> None:
+        try:
+            if self.cancelled.is_set():
+                raise Cancelled
+            socket.send_fds(self._line, [b"+"], given + lent)
+        finally:
+            for each in given:
+                os.close(each)
 
     def cancel(self) -> None:
+        """Ends all commands, and starts no more."""
         with self._lock:
             self.cancelled.set()
             for pipe in self._pipes:
                 with contextlib.suppress(BrokenPipeError):
                     pipe.close()
+            self._line.close()
+        self._keeper.wait()

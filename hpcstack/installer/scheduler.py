@@ -35,6 +35,7 @@ def run_tasks(plan: Plan, worker: Worker, *, keep_going: bool = False) -> list[H
             ended.put((key, None))
         except BaseException as error:
             ended.put((key, os_error(error) if isinstance(error, OSError) else error))
+        worker.shop.pool.wake()
 
     ready = [key for key in waits if not waits.out_degree(key)]
     try:
