@@ -25,7 +25,7 @@ _prctl = ctypes.CDLL(None).prctl
 
 def serve(installer: socket.socket) -> None:
     """Each message brings a command's pipe, a pipe for its status, its output, and others."""
-    for number in (*_STOPS, signal.SIGCHLD):
+    for number in _STOPS:
         signal.signal(number, signal.SIG_IGN)
     while descriptors := socket.recv_fds(installer, 1, _MOST_DESCRIPTORS)[1]:
         if not os.fork():
@@ -38,6 +38,15 @@ def serve(installer: socket.socket) -> None:
                 os._exit(0)
         for each in descriptors:
             os.close(each)
+        _reap(os.WNOHANG)
+    _reap(0)
+
+
+def _reap(options: int) -> None:
+    """Only the CPU time of children that are waited for counts as the installer's."""
+    with contextlib.suppress(ChildProcessError):
+        while os.waitpid(-1, options)[0]:
+            pass
 
 
 def _keep(orders: int, status: int, output: int, *others: int) -> None:
@@ -50,7 +59,6 @@ def _keep(orders: int, status: int, output: int, *others: int) -> None:
     os.chdir(folder)
     os.setsid()
     _stay_nice()
-    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     # Orphans now pass to this process, and not to init.
     _prctl(_PR_SET_CHILD_SUBREAPER, *map(ctypes.c_ulong, (1, 0, 0, 0)))
     child = os.posix_spawn(

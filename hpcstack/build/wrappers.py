@@ -69,7 +69,10 @@ class Toolchain:
             return [word for name in names for word in shlex.split(self.flags.get(name, ""))]
 
         after = [*given("cppflags", _FLAGS[language]), *(f"-I{each}" for each in self.includes)]
-        linking = [*given("ldflags"), *(f"-L{each}" for each in self.libraries), *given("ldlibs")]
+        # libtool reads each line of `gfortran -v` that has a -L, and trips over gfortran's "-l m".
+        option = "--library-directory=" if "gfortran" in self.compilers[language].name else "-L"
+        folders = (f"{option}{each}" for each in self.libraries)
+        linking = [*given("ldflags"), *folders, *given("ldlibs")]
         for each in self.run_paths:
             linking += ["-Xlinker", "-rpath", "-Xlinker", os.fspath(each)]
         # DT_RPATH, which LD_LIBRARY_PATH cannot override.

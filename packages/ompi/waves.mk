@@ -34,6 +34,8 @@ endef
 $(eval $(call order,all))
 $(eval $(call order,install))
 $(foreach project,$(projects),$(eval $(project)@all: $(patsubst %,%@all,$(filter $(project)/%,$(parts)))))
+# With Fortran, it generates a header that they include.
+$(patsubst %,%@all,$(filter ompi/%,$(parts))): ompi/include@all
 $(foreach folder,$(bundled),$(eval $(patsubst %/,%,$(dir $(folder)))@all: $(folder)@all))
 
 all-in-waves: $(bundled:%=%@all) all-folders all-am
