@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+from hpcstack.host.system import SYSTEM_PATH
 from scripts.benchmarks.timing import HPCSTACK, timed
 from tests.helpers.toys import Toys
 
@@ -59,7 +60,8 @@ def measure(folder: Path) -> None:
     venv, prefix, toys = folder / "venv", folder / "easybuild", Toys(folder)
     subprocess.run([sys.executable, "-m", "venv", venv], check=True)
     subprocess.run([venv / "bin/pip", "install", "--quiet", EASYBUILD], check=True)
-    ours = toys.environ
+    # A version manager's shim takes longer to tell Python's version than a solve does.
+    ours = toys.environ | {"PATH": SYSTEM_PATH}
     theirs = ours | {
         "PATH": f"{venv}/bin:{os.path.dirname(LMOD)}:{ours['PATH']}",
         "LMOD_CMD": LMOD,
