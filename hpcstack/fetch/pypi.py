@@ -12,6 +12,7 @@ from hpcstack.fetch.pip_settings import PipSettings, pip_settings
 from hpcstack.fetch.simple_index import Link, links_at
 from hpcstack.fetch.transfer import Arrival, Transfer
 from hpcstack.fetch.web import Web
+from hpcstack.support.errors import HpcstackError
 from hpcstack.support.files import sha256_of
 
 _REQUIREMENT = re.compile(r"([A-Za-z0-9][\w.-]*)==([\w.+!-]+)")
@@ -85,7 +86,11 @@ def _pick(transfer: Transfer, links: list[Link], web: Web) -> Arrival:
     if not wanted:
         choices = [link for link in links if not link.url.endswith(".whl")] or links
         if len(choices) > 1:
-            raise Unavailable("it has several files of this version: give the sha256 of one")
+            raise HpcstackError(
+                f"{transfer.address} has {len(choices)} files",
+                details=[f"{file_name(each.url)}  {each.sha256}" for each in choices[:40]],
+                hint="pin the one that you mean by its sha256",
+            )
         return transfer.download(choices[0].url, web)
     for link in links:
         if link.sha256 == wanted:

@@ -1,6 +1,7 @@
 """A TOML file that a user wrote, and places in it for errors to point at."""
 
 import re
+import unicodedata
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Protocol
@@ -57,8 +58,13 @@ class Document:
         except tomli.TOMLDecodeError as error:
             shown = "".join(self.text.split("\n")[error.lineno - 1 : error.lineno])
             caret = [shown, " " * (error.colno - 1) + "^"] if len(shown) < 200 else []
+            sign = shown[error.colno - 1 : error.colno]
+            # Text pasted from a web page has spaces and quotes that only look plain.
+            hint = "" if sign.isascii() else f"that is a {unicodedata.name(sign, 'sign').lower()}"
             raise FileFormatError(
-                f"{self.path}:{error.lineno}: not valid TOML: {error.msg}", details=caret
+                f"{self.path}:{error.lineno}: not valid TOML: {error.msg}",
+                details=caret,
+                hint=hint and f"{hint}: type it again in plain ASCII",
             ) from error
         except RecursionError as error:
             raise too_deep from error

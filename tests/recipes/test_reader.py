@@ -96,6 +96,7 @@ def test_a_recipe_reads_the_same_however_it_was_saved(read, content):
         ('run = "hello"', 'files = "lib/**.so"', 24, "not a pattern"),
         ('run = "hello"', 'files = "../x"', 24, "without '..'"),
         ('run = "hello"', 'run = "hello', 24, "not valid TOML"),
+        ('run = "hello"', 'run =\N{NO-BREAK SPACE}"hello"', 24, "that is a no-break space"),
         ("[build]", '[[patches]]\nfile = "gone.patch"\n[build]', 17, "there is no file"),
         ("aliases", "format = 2\nnovel = 1\naliases", 2, "upgrade hpcstack"),
     ],
