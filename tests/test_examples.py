@@ -43,6 +43,12 @@ def leaves(group=program):
         yield from leaves(command) if isinstance(command, click.Group) else [command]
 
 
+@pytest.mark.parametrize("group", ["", "env", "export", "module", "cache", "mirror", "external"])
+def test_no_summary_is_cut_short(toys, group):
+    lines = toys.run(*group.split(), "--help").out.splitlines()[1:]
+    assert [line for line in lines if line.endswith("...")] == []
+
+
 def test_every_command_has_an_example():
     shown = [command for command in leaves() if not command.hidden]
     assert len(shown) > 40

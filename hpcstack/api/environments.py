@@ -12,6 +12,7 @@ from hpcstack.host.profile import Profile
 from hpcstack.installer.install import InstallOptions
 from hpcstack.installer.plan import Plan
 from hpcstack.installer.reporter import Reporter
+from hpcstack.installer.surprises import features_given_up
 from hpcstack.installer.upkeep import leases_of
 from hpcstack.installer.world import site_of
 from hpcstack.settings import Settings
@@ -40,6 +41,13 @@ def lock_lines(locker: Locker, reporter: Reporter) -> dict[str, Resolved]:
     if aside := locker.write(resolved):
         reporter.note(f"the earlier lockfile could not be read, and is kept as {aside}")
     for text in surprises(locker.environment, [r.graph for r in resolved.values()], locker.site):
+        reporter.note(text)
+    lost = (
+        text
+        for line, each in resolved.items()
+        for text in features_given_up(each.graph, each.graph, [locker.request(line)], locker.site)
+    )
+    for text in dict.fromkeys(lost):
         reporter.note(text)
     return resolved
 

@@ -115,7 +115,7 @@ def script(env: str, shell: str | None) -> None:
 @click.argument("name", metavar="[SHELL]", required=False)
 @_shell_option
 def shell_init_command(name: str | None, shell: str | None) -> None:
-    """Print what lets 'env activate' change your shell, with tab completion.
+    """Print the shell code for 'env activate' and tab completion.
 
     \b
     Example:

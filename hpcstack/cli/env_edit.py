@@ -29,7 +29,9 @@ def _next_step(edited: "Edited") -> None:
     help="Carry over a Spack environment.",
 )
 def create(env: str, spec: str, extends: str, spack: Path | None) -> None:
-    """Start an environment: a name keeps it in the root, and PATH.toml puts it there.
+    """Start an environment.
+
+    A name keeps its manifest in the root, and PATH.toml puts it there.
 
     \b
     Example:
@@ -50,7 +52,9 @@ def create(env: str, spec: str, extends: str, spack: Path | None) -> None:
 @environment_argument
 @spec_argument("SPEC...")
 def add(env: str, spec: str) -> None:
-    """Add specs to an environment's file, each in place of an earlier one of its package.
+    """Add specs to an environment's manifest.
+
+    Each replaces an earlier one of its package.
 
     \b
     Example:
@@ -71,9 +75,9 @@ def add(env: str, spec: str) -> None:
 @spec_argument("[SPEC...]", required=False)
 @yes_option
 def remove(env: str, spec: str, yes: bool) -> None:
-    """Take specs out of an environment's file or, with none, uninstall the environment.
+    """Take specs out of an environment, or uninstall it.
 
-    Its file stays, and gc frees its packages.
+    With no spec it is uninstalled: its manifest stays, and gc frees its packages.
 
     \b
     Example:

@@ -30,7 +30,7 @@ def lock(
     settings: "Settings",
     profile: "Profile | None",
 ) -> None:
-    """Write the lockfile, changing only what the manifest's edits require.
+    """Write the lockfile, changing only what must change.
 
     \b
     Example:
@@ -69,7 +69,7 @@ def lock(
 )
 @install_options
 def install(env: str, settings: "Settings", verbose: bool, **options: Any) -> None:
-    """Install an environment from its lockfile, locking first where needed.
+    """Install an environment, locking first where needed.
 
     \b
     Example:

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 @click.command("list")
 @click.argument("env", required=False, metavar="[ENV]")
 def list_command(env: str | None) -> None:
-    """List the environments that have a name or are installed, or one environment's specs.
+    """List the environments, or one environment's specs.
 
     \b
     Example:
@@ -64,7 +64,9 @@ def list_command(env: str | None) -> None:
 @click.command()
 @environment_argument
 def status(env: str) -> None:
-    """Show whether an environment is locked and installed, and where a matrix's lines differ.
+    """Show whether an environment is locked and installed.
+
+    For a matrix, it also shows where the lines differ.
 
     \b
     Example:
@@ -128,7 +130,7 @@ def _standing(locker: "Locker", line: str) -> list[list[str]]:
 @click.argument("other", required=False, metavar="[OTHER]")
 @profile_option
 def diff(env: str, other: str | None, profile: "Profile | None") -> None:
-    """Show what installing would change, or how two environments differ.
+    """Show what installing would change, or how two differ.
 
     \b
     Example:

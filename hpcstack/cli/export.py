@@ -93,7 +93,7 @@ def apptainer(env: str, **options: Any) -> None:
     "--restricted", is_flag=True, help="Also put into artifacts what may not be redistributed."
 )
 def gitlab_ci(env: str, **options: Any) -> None:
-    """Print a GitLab pipeline that builds each line and runs its tests.
+    """Print a GitLab pipeline that builds and tests each line.
 
     \b
     Example:
@@ -108,7 +108,7 @@ def gitlab_ci(env: str, **options: Any) -> None:
 @environment_argument
 @source_options
 def sbom(env: str, **options: Any) -> None:
-    """Print a CycloneDX bill of what was built, or else of what is locked.
+    """Print a CycloneDX bill of what is built, or else locked.
 
     \b
     Example:

@@ -19,7 +19,7 @@ _COLOURS = {"ok": "green", "note": "yellow", "problem": "red"}
 @profile_option
 @json_option
 def doctor(spec: str, profile: "Profile | None", as_json: bool) -> None:
-    """Check this node and this shell, and whether a spec will build and run.
+    """Check this node and shell, and whether a spec suits them.
 
     It exits 1 if it finds a problem.
 

@@ -6,6 +6,9 @@ from collections.abc import Iterator, Sequence
 from hpcstack.environments.manifest import Environment
 from hpcstack.environments.names import Locator
 from hpcstack.host.externals import what_is_wrong
+from hpcstack.host.profile import this_profile
+from hpcstack.installer.forecast import hardware_misfits
+from hpcstack.installer.surprises import broken_host_rules
 from hpcstack.installer.world import Site
 from hpcstack.recipes.repository import Repository
 from hpcstack.resolver.request import Request
@@ -36,7 +39,7 @@ def check_names(environment: Environment, line: str, repository: Repository) -> 
 
 
 def surprises(environment: Environment, graphs: Sequence[Graph], site: Site) -> Iterator[str]:
-    """What a user has written that has no effect on these locked graphs."""
+    """What a user has written that has no effect on these locked graphs, and what will not run."""
     nodes = [node for graph in graphs for node in graph]
     overridden = set(map(site.repository.own_name, environment.overrides))
     if len(graphs) == len(environment.lines):
@@ -48,6 +51,13 @@ def surprises(environment: Environment, graphs: Sequence[Graph], site: Site) -> 
             f"{name} is declared external, but the lockfile builds it; to use the external: "
             f"hpcstack env lock {shlex.quote(str(environment.locator))} --update {name}"
         )
+    problems = [text for graph in graphs for text in broken_host_rules(graph, site)]
+    problems += [each.text for node in nodes for each in hardware_misfits(node, site)]
+    where = "this node" if site.host.profile == this_profile() else "the profile's node"
+    for text in dict.fromkeys(problems):
+        yield f"what is locked does not suit {where}: {text}"
+    if problems:
+        yield "to lock for that node, mend any pin that is at fault, and use 'env lock --update'"
 
 
 def broken_externals(graph: Graph, site: Site) -> Iterator[str]:

@@ -50,7 +50,9 @@ class _Provider(resolvelib.AbstractProvider[_Wish, _Candidate, _Key]):
         provided: Mapping[str, str],
         held: Sequence[Artifact],
     ) -> None:
-        self.index, self.indexes, self.provided = index, indexes, provided
+        self.index, self.listed, self.provided = index, frozenset(indexes), provided
+        # By package. It grows, as the first to require a package settles where it comes from.
+        self.indexes = dict(indexes)
         self.held = {pin.address.location for pin in held}
 
     def identify(self, requirement_or_candidate: _Wish | _Candidate) -> _Key:
@@ -58,7 +60,7 @@ class _Provider(resolvelib.AbstractProvider[_Wish, _Candidate, _Key]):
 
     def get_preference(self, identifier: _Key, *others: Any, **named: Any) -> Any:
         causes = {cause.requirement.name for cause in named["backtrack_causes"]}
-        return identifier[0] not in causes, identifier[0] not in self.indexes, identifier
+        return identifier[0] not in causes, identifier[0] not in self.listed, identifier
 
     def find_matches(
         self,
@@ -109,8 +111,14 @@ class _Provider(resolvelib.AbstractProvider[_Wish, _Candidate, _Key]):
         if wheel is None:
             return []
         itself = [_Wish(name, "", SpecifierSet(f"==={wheel.version}"))] if extra else []
-        requires = self.index.contents(wheel, self.indexes.get(name, "")).requires
-        return itself + [wish for each in requires for wish in self.wishes(each, extra)]
+        source = self.indexes.get(name, "")
+        requires = self.index.contents(wheel, source).requires
+        wishes = [wish for each in requires for wish in self.wishes(each, extra)]
+        for needed in {wish.name for wish in wishes} - self.indexes.keys():
+            # Or a public package could pose as the private one of its name.
+            is_private = source and self.index.wheels(needed, source)
+            self.indexes[needed] = source if is_private else ""
+        return itself + wishes
 
     def wishes(self, requirement: Requirement, extra: str = "") -> list[_Wish]:
         marker = requirement.marker
@@ -147,7 +155,7 @@ def pin_requirements(
             "the pip list is too hard to resolve", hint="pin its larger packages"
         ) from None
     wheels = (c.wheel for _, c in sorted(result.mapping.items()) if c.wheel and not c.extra)
-    return tuple(index.pin(wheel, indexes.get(wheel.name, "")) for wheel in wheels)
+    return tuple(index.pin(wheel, provider.indexes.get(wheel.name, "")) for wheel in wheels)
 
 
 def _refusal(causes: Any, provider: _Provider) -> HpcstackError:

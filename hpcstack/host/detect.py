@@ -15,7 +15,12 @@ from hpcstack.spec.version import VERSION_PATTERN
 
 
 def lacking(prefix: Path, patterns: Iterable[str]) -> list[str]:
-    return [each for each in patterns if not any(path.exists() for path in prefix.glob(each))]
+    def is_there(pattern: str) -> bool:
+        # Debian keeps libraries one folder further down.
+        forms = dict.fromkeys([pattern, re.sub(r"^lib\*/", "lib/*-linux-gnu/", pattern)])
+        return any(path.exists() for form in forms for path in prefix.glob(form))
+
+    return [each for each in patterns if not is_there(each)]
 
 
 def variants_at(prefix: Path, recipe: Recipe) -> dict[str, VariantValue]:

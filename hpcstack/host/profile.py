@@ -48,9 +48,14 @@ class Profile(Value, frozen=True, omit_defaults=False, forbid_unknown_fields=Tru
         return in_order([gpu.arch for gpu in self.gpus]) or as_words(written) or _USUAL_ARCHS
 
     def is_within(self, ranges: Mapping[str, VersionSet]) -> bool:
-        """Whether its `driver` and `glibc` are known, and lie in these ranges."""
+        """Whether its `driver`, `glibc` and `gpu` are known, and lie in these ranges."""
         versions = {key: getattr(self, key) for key in ranges}
         return all(text and Version(text) in ranges[key] for key, text in versions.items())
+
+    @property
+    def gpu(self) -> str:
+        """The architecture of its newest GPU."""
+        return max((each.arch for each in self.gpus), key=int, default="")
 
     @property
     def has_older_glibc(self) -> bool:

@@ -23,7 +23,7 @@ def as_problem(topic: str, error: HpcstackError) -> Observation:
 def forecast(graph: Graph, site: Site) -> Iterator[Observation]:
     yield from _building(graph, site)
     nodes = graph.closure(graph.roots, LOADED)
-    obstacles = [each for node in nodes for each in _running(node, site)]
+    obstacles = [each for node in nodes for each in hardware_misfits(node, site)]
     obstacles += _older_glibc(nodes, site)
     where = "here" if site.host.profile == this_profile() else "on the profile's node"
     lacking: dict[str, list[str]] = {}
@@ -69,7 +69,7 @@ def _building(graph: Graph, site: Site) -> Iterator[Observation]:
         yield Observation("build", "note", text, "'hpcstack info NAME' shows the proven ones")
 
 
-def _running(node: Node, site: Site) -> Iterator[Observation]:
+def hardware_misfits(node: Node, site: Site) -> Iterator[Observation]:
     profile = site.host.profile
     if node.target and not runs_on(node.target, profile.cpu):
         text = f"{node.label} is for {node.target}, which a {profile.cpu} CPU cannot run"

@@ -11,6 +11,7 @@ from hpcstack.fetch.fetched import Fetched
 from hpcstack.installer.misplaced import refuse_misplaced
 from hpcstack.installer.plan import Plan, Task, plan_for
 from hpcstack.installer.reporter import Reporter
+from hpcstack.installer.surprises import features_given_up
 from hpcstack.installer.timeline import Recorder
 from hpcstack.installer.upkeep import bring_up_to_date, leases_of, out_of_date
 from hpcstack.installer.world import Site
@@ -65,6 +66,8 @@ def install_graph(
         for text in site.caches.remarks():
             reporter.note(text)
         reporter.planned(plan)
+        for text in features_given_up(plan.nodes("build", "unpack"), plan.graph, requests, site):
+            reporter.note(text)
         for node in unasked_binaries([task.node for task in plan.tasks], requests, site):
             reporter.note(
                 f"no fitting source of {node.label} is in reach, so a prebuilt binary stands in "

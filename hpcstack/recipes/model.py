@@ -101,7 +101,7 @@ class Conflict(Struct, frozen=True):
     """Forbids `when`, if the other parts that are given hold as well.
 
     `building` is a condition on a package that is compiled with this one as a build dependency.
-    `host` has version ranges of the host's driver and glibc.
+    `host` has version ranges of the host's driver, glibc and GPU architecture.
     """
 
     when: Spec

@@ -13,7 +13,7 @@ from hpcstack.recipes.variants import in_own_terms
 from hpcstack.spec.spec import Spec, package_name
 from hpcstack.support.errors import FileFormatError, HpcstackError, did_you_mean
 from hpcstack.support.files import MAX_TEXT_BYTES
-from hpcstack.support.shipped import SHIPPED_PACKAGES
+from hpcstack.support.shipped import SHIPPED_ENVIRONMENTS, SHIPPED_PACKAGES
 
 
 class Repository:
@@ -115,6 +115,12 @@ class Repository:
         if providers := self.providers(name):
             names = ", ".join(recipe.name for recipe in providers)
             return HpcstackError(f"{name} is a virtual", hint=f"name one of its providers: {names}")
+        if name in (path.stem for path in SHIPPED_ENVIRONMENTS.glob("*.toml")):
+            return HpcstackError(
+                f"there is no package '{name}', but an environment of that name",
+                hint="to see what it holds, and whether it suits this node:",
+                commands=[f"hpcstack env install {name} --dry-run"],
+            )
         known = set(self._paths)
         for other in self._texts:
             try:

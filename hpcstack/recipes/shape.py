@@ -218,7 +218,10 @@ CONFLICT = Table(
         "when": WHEN,
         "reason": Text("Why it cannot work"),
         "building": Text("A condition on what is compiled with this package", parse_condition),
-        "host": Table({"driver": _RANGE, "glibc": _RANGE}, "The host's `driver` or `glibc`"),
+        "host": Table(
+            dict.fromkeys(("driver", "glibc", "gpu"), _RANGE),
+            "The host's `driver`, `glibc`, or newest `gpu` by its architecture",
+        ),
         "compiler_lacks": Choice("cxx", "fortran", about="A language that the compiler lacks"),
     },
     required=("reason",),

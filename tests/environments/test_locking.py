@@ -212,3 +212,26 @@ def test_a_mirror_serves_an_environment_offline(toys, tmp_path):
     other = Toys(tmp_path, "other")
     other.run("env", "install", path, "--frozen", "--mirror", "mirror", "--offline")
     assert other.run("run", "-e", path, "--", "app").line == "1.0"
+
+
+def test_a_default_that_had_to_be_given_up_is_told_unless_it_was_asked_for(toys):
+    switches = {"fast": {"default": True}, "gpu": {"default": False}}
+    clashes = [{"when": f"@1 +{name}", "reason": "too old"} for name in switches]
+    toys.recipe("a", ["1.0", "2.0"], variants=switches, conflicts=clashes)
+    assert "a@1.0 is without fast, which" in toys.run("install", "a@1", "-n").err
+    assert "without" not in toys.run("install", "a@1~fast", "-n").err
+    path = manifest(toys, specs=["a@1"], variants="+gpu")
+    assert "ask for a+fast+gpu" in toys.run("env", "lock", path).err
+
+
+def test_a_lockfile_that_does_not_suit_a_profile_says_so(toys):
+    rules = [{"host": {"gpu": ":72"}, "reason": "its kernels start at sm_75"}]
+    toys.recipe("a", variants={"cuda_arch": {"default": ["90"]}}, conflicts=rules)
+    path, node = manifest(toys, specs=["a cuda_arch=90"]), toys.folder / "node.json"
+    profile = toys.run("profile").json | {"gpus": [{"name": "V100", "arch": "70"}]}
+    node.write_text(json.dumps(profile))
+    assert "start at sm_75" in toys.fails("env", "lock", path, "--profile", node)
+    node.with_name("none.json").write_text(json.dumps(profile | {"gpus": []}))
+    assert "not suit" not in toys.run("env", "lock", path, "--profile", "none.json").err
+    said = toys.run("env", "install", path, "-n", "--profile", node).err
+    assert "profile's node: its kernels start at sm_75" in said and "none for the V100" in said

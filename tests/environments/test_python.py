@@ -100,6 +100,19 @@ def test_a_private_index_keeps_its_login_out_of_the_lockfile_and_can_be_mirrored
     assert output_in(path, "python", "-c", "import ours; print(ours.VERSION)") == "1.0"
 
 
+def test_a_private_package_finds_its_private_requirements_first(toys, index):
+    (toys.folder / "served").mkdir()
+    with Server(toys.folder / "served") as server:
+        for name, requires in [("ours", ["inner", "public"]), ("inner", [])]:
+            file = wheel(toys.folder / "served/files", name, "1.0", requires)
+            server.put(f"simple/{name}/", f'<a href="../../files/{file.name}">x</a>'.encode())
+        wheel(index, "inner", "9.0"), wheel(index, "public", "2.0")
+        path = manifest(
+            toys, specs=["python"], pip=[{"name": "ours", "index": server.url("simple")}]
+        )
+        assert pins(path) == ["inner==1.0", "ours==1.0", "public==2.0"]
+
+
 def test_a_wheel_without_metadata_is_explained(toys, index):
     zipfile.ZipFile(index / "empty-1.0-py3-none-any.whl", "w").close()
     with pytest.raises(HpcstackError, match="it has no METADATA"):

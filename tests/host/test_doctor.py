@@ -106,6 +106,14 @@ def test_what_external_find_prints_declares_it(toys):
     assert hpcstack.find_externals()[0].is_compiler
 
 
+def test_a_library_in_debians_folder_counts(toys):
+    toys.recipe("base", detect={"version_file": "base.h", "files": ["lib*/libbase.so"]})
+    lay_out(toys.folder / "site", {"base.h": "3.1", "lib/x86_64-linux-gnu/libbase.so": ""})
+    assert [
+        each.label for each in hpcstack.find_externals("base", prefixes=toys.folder / "site")
+    ] == ["base@3.1"]
+
+
 def test_with_a_profile_it_speaks_of_that_node(toys):
     toys.library("plain")
     seen = {each.topic: each for each in hpcstack.doctor("plain", profile=H100)}
