@@ -27,7 +27,7 @@ def cache() -> None:
 )
 @click.option("--restricted", is_flag=True, help="Also push what may not be redistributed.")
 def push(folder: str, spec: str, env: str | None, key: Path, restricted: bool) -> None:
-    """Put installed packages, with all that they need, into the binary cache DIR.
+    """Put packages, with all that they need, into the cache DIR.
 
     \b
     Example:

@@ -63,9 +63,10 @@ def external() -> None:
     help="Look in this prefix too.",
 )
 def find(names: tuple[str, ...], prefixes: tuple[Path, ...]) -> None:
-    """Print what is on the host, as [externals] for config.toml or an environment.
+    """Print what is on the host, as [externals] tables.
 
-    Compilers, a CUDA toolkit and build tools are used without that. Libraries need it.
+    They go into config.toml or an environment. Compilers, a CUDA toolkit and build tools are used
+    without that. Libraries need it.
 
     \b
     Example:

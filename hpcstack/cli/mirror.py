@@ -37,7 +37,7 @@ def create(
     settings: "Settings",
     profile: "Profile | None",
 ) -> None:
-    """Put every source, patch and wheel of specs or an environment into DIR.
+    """Put every source, patch and wheel that is needed into DIR.
 
     \b
     Example:
