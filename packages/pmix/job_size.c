@@ -26,16 +26,22 @@ static int client(void) {
 
 int main(int argc, char **argv) {
     static pmix_server_module_t no_callbacks;
-    static pmix_info_t size;
+    static pmix_info_t job[3];
     pmix_proc_t member = {"job", 0};
     char **variables = calloc(1, sizeof *variables), *arguments[] = {argv[0], "client", NULL};
+    char host[256] = "", *nodes, *ranks;
     uint32_t one = 1;
     int status;
 
     if (argc > 1) return client();
     require(PMIx_server_init(&no_callbacks, NULL, 0), "starting");
-    PMIx_Info_load(&size, PMIX_JOB_SIZE, &one, PMIX_UINT32);
-    require(PMIx_server_register_nspace(member.nspace, 1, &size, 1, NULL, NULL), "adding the job");
+    gethostname(host, sizeof host - 1);
+    require(PMIx_generate_regex(host, &nodes), "mapping the nodes");
+    require(PMIx_generate_ppn("0", &ranks), "mapping the ranks");
+    PMIx_Info_load(&job[0], PMIX_JOB_SIZE, &one, PMIX_UINT32);
+    PMIx_Info_load(&job[1], PMIX_NODE_MAP, nodes, PMIX_REGEX);
+    PMIx_Info_load(&job[2], PMIX_PROC_MAP, ranks, PMIX_REGEX);
+    require(PMIx_server_register_nspace(member.nspace, 1, job, 3, NULL, NULL), "adding the job");
     require(PMIx_server_register_client(&member, getuid(), getgid(), NULL, NULL, NULL), "adding");
     require(PMIx_server_setup_fork(&member, &variables), "preparing");
     if (fork() == 0) _exit(execve(argv[0], arguments, variables));
