@@ -137,7 +137,8 @@ class Terminal:
         self.master, slave = pty.openpty()
         fcntl.ioctl(slave, termios.TIOCSWINSZ, struct.pack("4H", 50, 300, 0, 0))
         self.process = subprocess.Popen(
-            [require("setsid"), "--ctty", *argv],
+            # A test run in the background would pass on that it ignores Ctrl-C.
+            ["env", "--default-signal=INT", require("setsid"), "--ctty", *argv],
             env={"TERM": "vt100", **env},
             cwd=cwd,
             stdin=slave,
