@@ -6,7 +6,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-from hpcstack.host.system import SYSTEM_PATH
 from scripts.benchmarks.timing import HPCSTACK, timed
 from tests.helpers.toys import Toys
 
@@ -60,8 +59,7 @@ def measure(folder: Path) -> None:
     venv, prefix, toys = folder / "venv", folder / "easybuild", Toys(folder)
     subprocess.run([sys.executable, "-m", "venv", venv], check=True)
     subprocess.run([venv / "bin/pip", "install", "--quiet", EASYBUILD], check=True)
-    # A version manager's shim takes longer to tell Python's version than a solve does.
-    ours = toys.environ | {"PATH": SYSTEM_PATH}
+    ours = toys.environ
     theirs = ours | {
         "PATH": f"{venv}/bin:{os.path.dirname(LMOD)}:{ours['PATH']}",
         "LMOD_CMD": LMOD,

@@ -1,4 +1,7 @@
 import subprocess
+import sys
+import venv
+from pathlib import Path
 
 import tomli
 
@@ -130,3 +133,10 @@ def test_an_srun_that_fails_is_not_said_to_lack_pmix(tmp_path, monkeypatch):
     for script, words in [("exit 1", "does not answer"), ("echo pmi2", "no PMIx")]:
         lay_out(tmp_path, {"srun": f"#!/bin/sh\n{script}\n"})
         assert words in [*hardware(H100, tmp_path)][-1].text
+
+
+def test_a_venv_is_not_offered_as_a_python(toys, monkeypatch):
+    venv.create(toys.folder / "venv", symlinks=True)
+    monkeypatch.setenv("PATH", str(toys.folder / "venv/bin"))
+    first, *_ = hpcstack.find_externals("python")
+    assert Path(first.external.prefix).samefile(sys.base_prefix)
