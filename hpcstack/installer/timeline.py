@@ -132,8 +132,11 @@ class Recorder(Reporter):
         self._told.waiting(node, holder)
 
     def finished(self, receipt: Receipt, *, is_new: bool) -> None:
-        self._ends[receipt.node.hash] = "installed", self._now
-        self._built |= dict.fromkeys(_kinds(receipt.node), receipt.seconds)
+        key = receipt.node.hash
+        self._ends[key] = "installed", self._now
+        # A build that went on with its checks says nothing of how long it takes.
+        if not is_new or any(phase == "unpack" for phase, _ in self._marks.get(key, ())):
+            self._built |= dict.fromkeys(_kinds(receipt.node), receipt.seconds)
         self._told.finished(receipt, is_new=is_new)
 
     def failed(self, node: Node, error: HpcstackError) -> None:

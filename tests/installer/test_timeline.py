@@ -52,3 +52,11 @@ def test_a_damaged_timeline_stops_no_install(toys):
     (toys.root / "timeline.json").write_text("{")
     install("app")
     assert hpcstack.timeline().roots == ("app@1.0",)
+
+
+def test_a_build_that_only_went_on_with_its_checks_is_no_estimate(toys):
+    toys.recipe("app", checks=[{"run": "false"}])
+    refusal("app")
+    toys.recipe("app", checks=[{"run": "true"}])
+    install("app")
+    assert hpcstack.timeline().earlier == {}
