@@ -9,6 +9,7 @@ from hpcstack.fetch.errors import ChecksumError, OutOfReach
 from hpcstack.fetch.pip_settings import pip_settings
 from hpcstack.fetch.reach import Reach
 from hpcstack.spec.source import Address, Artifact
+from hpcstack.support.errors import HpcstackError
 from tests.fetch.samples import DATA, fetcher, sha
 from tests.helpers.programs import missing, require
 from tests.helpers.server import refusing_port, status
@@ -134,6 +135,15 @@ def test_pypi_reads_json_from_the_index_of_the_address(root, server, monkeypatch
     )
     assert fetcher(root).fetch(pypi(index=server.url("ours"))).path.read_bytes() == DATA
     assert "/none/my-lib/" not in server.paths
+
+
+def test_pypi_does_not_guess_among_several_unpinned_wheels(root, server, monkeypatch):
+    for name in (WHEEL, "My_Lib-1.0-cp311-cp311-linux_x86_64.whl"):
+        server.put(f"files/{name}", DATA)
+    monkeypatch.setenv("PIP_INDEX_URL", server.url("none"))
+    monkeypatch.setenv("PIP_FIND_LINKS", str(server.folder / "files"))
+    with pytest.raises(HpcstackError, match="has 2 files"):
+        fetcher(root).fetch(Artifact(pypi().addresses, unpinned="its digest is being taken"))
 
 
 def test_pypi_tells_wrong_bytes_from_a_missing_file(root, server, monkeypatch):

@@ -74,3 +74,12 @@ def test_an_unasked_binary_is_no_way_round_an_architecture_that_cannot_be_built(
     with pytest.raises(HpcstackError, match="too old"):
         bench.nodes("lib cuda_arch=70")
     assert bench.nodes("lib+binary cuda_arch=70")["lib"].source.binary
+
+
+def test_offline_only_a_whole_commit_id_can_be_asked_for(bench):
+    bench.recipe("lib", git="https://example.org/lib.git")
+    bench.toys.configure(offline=True)
+    commit = "ab" * 20
+    assert bench.nodes(f"lib@git.{commit}")["lib"].source.artifacts[0].commit == commit
+    with pytest.raises(HpcstackError, match="cannot be pinned"):
+        bench.resolve("lib@git.main")
