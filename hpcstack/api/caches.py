@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Literal
 
 from hpcstack.api.installed import the_one
-from hpcstack.api.specs import Specs, as_specs
+from hpcstack.api.specs import Specs, as_specs, require_either
 from hpcstack.build.movability import Movability, movability_of
 from hpcstack.cache.entry import Entry
 from hpcstack.cache.keys import read_private_key
@@ -57,8 +57,7 @@ def push_to_cache(
     `restricted` also adds those whose licences forbid passing them on. `passphrase` is called for
     a key that has one, in place of reading HPCSTACK_PASSPHRASE.
     """
-    if bool(specs) == bool(environment):
-        raise UsageError("a push takes either specs or an environment", hint="name one of the two")
+    require_either(specs, environment)
     if "://" in str(folder):
         raise UsageError("a cache is pushed to a folder", hint="let a web server serve that folder")
     site = site_of(settings or Settings.load())

@@ -26,13 +26,15 @@ def locker_of(
     settings: Settings | None = None,
     profile: Profile | None = None,
     update: Collection[str] | None = None,
+    reporter: Reporter | None = None,
 ) -> Locker:
     environment = load_environment(name, settings or Settings.load())
-    return Locker(environment, site_of(environment.settings, profile), update)
+    site = site_of(environment.settings, profile)
+    return Locker(environment, site, update, reporter or Reporter())
 
 
-def lock_lines(locker: Locker, reporter: Reporter) -> dict[str, Resolved]:
-    lines = locker.environment.chosen_lines
+def lock_lines(locker: Locker) -> dict[str, Resolved]:
+    lines, reporter = locker.environment.chosen_lines, locker.reporter
     if locker.update is None and locker.lockfile.platforms:
         for reason in filter(None, dict.fromkeys(map(locker.staleness, lines))):
             reporter.note(f"{reason}; locking, and keeping what can be kept")
@@ -65,7 +67,7 @@ def lock_environment(
     `update` lets all packages, or those that it names, move on from what is locked.
     """
     names = () if update is True else as_names(update) if update else None
-    resolved = lock_lines(locker_of(name, settings, profile, names), reporter or Reporter())
+    resolved = lock_lines(locker_of(name, settings, profile, names, reporter))
     return {line: each.graph for line, each in resolved.items()}
 
 
@@ -87,10 +89,10 @@ def install_environment(
 
     if frozen and relock:
         raise UsageError("--frozen and --relock contradict each other", hint="leave one out")
-    locker = locker_of(name, settings, profile)
+    locker = locker_of(name, settings, profile, reporter=reporter)
     if refresh:
         locker.site.reach.forget()
-    options = InstallOptions(dry_run, keep_going, reporter or Reporter(), slurm)
+    options = InstallOptions(dry_run, keep_going, locker.reporter, slurm)
     return Installation(locker, options, frozen=frozen, relock=relock).run()
 
 

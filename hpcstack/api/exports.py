@@ -46,7 +46,7 @@ def export_container(
         raise UsageError(
             f"{kind!r} is not a kind of container", hint="choose dockerfile or apptainer"
         )
-    locker = _locker(name, settings, profile)
+    locker = _locker(name, settings, profile, reporter)
     locator = locker.locator
     options = dict[str, Any](locker.environment.export.get("container", {}))
     if not locator.line and "" not in locker.environment.lines:
@@ -58,7 +58,7 @@ def export_container(
         base = image_name(base or options.get("base", DEFAULT_BASE))
     except ValueError as error:
         raise UsageError(str(error)) from error
-    survey, note = _survey(locker, lock, reporter or Reporter())
+    survey, note = _survey(locker, lock)
     carrier = Carrier(__version__, absolute(wheel) if wheel else None, git)
     bundle = write_bundle(survey, absolute(context), note, carrier, in_checkout=False)
     note(f"wrote {Path(context, bundle.folder)}, which the build needs in its working folder")
@@ -81,7 +81,7 @@ def export_pipeline(
     """Returns a .gitlab-ci.yml for the repository at `context`, and writes what it refers to."""
     from hpcstack.environments.exports.pipeline import gitlab_pipeline
 
-    survey, note = _survey(_locker(name, settings, profile), lock, reporter or Reporter())
+    survey, note = _survey(_locker(name, settings, profile, reporter), lock)
     carrier = Carrier(__version__, absolute(wheel) if wheel else None, git)
     bundle = write_bundle(survey, absolute(context), note, carrier, in_checkout=True)
     note(f"wrote {Path(context, bundle.folder)}; commit it with the pipeline")
@@ -96,17 +96,17 @@ def export_sbom(
     reporter: Reporter | None = None,
 ) -> str:
     """CycloneDX 1.6 JSON: of what is installed, and for a line that is not, of what is locked."""
-    locker, reporter = _locker(name, settings, profile), reporter or Reporter()
-    locator, lines = locker.locator, locker.environment.chosen_lines
+    locker = _locker(name, settings, profile, reporter)
+    locator, lines, note = locker.locator, locker.environment.chosen_lines, locker.reporter.note
     states = {n: Slot.of(locator.on(n), locker.site.host.platform).state() for n in lines}
     installed = {line: state for line, state in states.items() if state}
-    locked = _locked(locker, [line for line in lines if line not in installed], reporter)
+    locked = _locked(locker, [line for line in lines if line not in installed])
     for line in lines:
         label = locator.on(line).label
         if line in locked:
-            reporter.note(f"{label} is not installed, so this is {FROM_LOCKFILE}")
+            note(f"{label} is not installed, so this is {FROM_LOCKFILE}")
         elif installed[line].is_behind:
-            reporter.note(f"this describes {label} as it is installed, not its later edits")
+            note(f"this describes {label} as it is installed, not its later edits")
     return bill_of_materials(locker, installed, locked, __version__)
 
 
@@ -123,17 +123,19 @@ def export_runtime(name: str, folder: Path) -> None:
     write_atomically(folder / "sbom.cdx.json", export_sbom(name))
 
 
-def _locker(name: str | Path, settings: Settings | None, profile: Profile | None) -> Locker:
-    locker = locker_of(name, settings, profile)
+def _locker(
+    name: str | Path, settings: Settings | None, profile: Profile | None, reporter: Reporter | None
+) -> Locker:
+    locker = locker_of(name, settings, profile, reporter=reporter)
     host = TrustingHost(locker.site.settings, locker.site.repository, profile)
     locker.site = replace(locker.site, host=host)
     return locker
 
 
-def _survey(locker: Locker, lock: bool, reporter: Reporter) -> tuple[Survey, Callable[[str], None]]:
+def _survey(locker: Locker, lock: bool) -> tuple[Survey, Callable[[str], None]]:
     """Also returns a way to say each thing once."""
-    note, lines = cache(reporter.note), locker.environment.chosen_lines
-    locked = _locked(locker, lines, reporter) if lock else _up_to_date(locker, lines)
+    note, lines = cache(locker.reporter.note), locker.environment.chosen_lines
+    locked = _locked(locker, lines) if lock else _up_to_date(locker, lines)
     if len(locked) < len(lines):
         note("it is not locked, so each build resolves it, for the GPUs that it happens to see")
     survey = Survey(locker, Graph.union([each.graph for each in locked.values()]))
@@ -142,13 +144,13 @@ def _survey(locker: Locker, lock: bool, reporter: Reporter) -> tuple[Survey, Cal
     return survey, note
 
 
-def _locked(locker: Locker, lines: list[str], reporter: Reporter) -> dict[str, Resolved]:
+def _locked(locker: Locker, lines: list[str]) -> dict[str, Resolved]:
     """Locks here only if no platform has these lines as the manifest stands."""
     known = _up_to_date(locker, lines)
     if len(known) == len(lines):
         return known
-    resolved = lock_lines(locker, reporter)
-    reporter.note(f"locked it in {locker.locator.lock_path}")
+    resolved = lock_lines(locker)
+    locker.reporter.note(f"locked it in {locker.locator.lock_path}")
     return {line: resolved[line] for line in lines}
 
 

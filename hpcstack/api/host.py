@@ -7,8 +7,9 @@ from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
+from hpcstack.api.environments import locker_of
 from hpcstack.api.packages import resolve_request
-from hpcstack.api.specs import Specs, as_names, as_specs
+from hpcstack.api.specs import Specs, as_names, as_specs, require_either
 from hpcstack.build.sandbox import Sandbox
 from hpcstack.build.stage import choose_stage
 from hpcstack.environments.states import installed_states
@@ -49,10 +50,17 @@ def find_externals(
 
 
 def doctor(
-    specs: Specs | None = None, *, settings: Settings | None = None, profile: Profile | None = None
+    specs: Specs | None = None,
+    *,
+    environment: str | Path | None = None,
+    settings: Settings | None = None,
+    profile: Profile | None = None,
 ) -> list[Observation]:
-    """Looks at this node and this shell. With specs, also at whether they will build and run."""
-    site = site_of(settings or Settings.load(), profile)
+    """Looks at this node and shell, and at whether specs or an environment will build and run."""
+    if specs or environment:
+        require_either(specs, environment)
+    locker = locker_of(environment, settings, profile) if environment else None
+    site = locker.site if locker else site_of(settings or Settings.load(), profile)
     wanted = as_specs(specs) if specs else ()
     receipts = site.store.receipts()
     prefixes = [site.store.layout.prefix(each.node) for each in receipts]
@@ -65,10 +73,11 @@ def doctor(
         *(in_the_shell or [Observation("shell", "ok", "nothing in it shadows the stack")]),
         *_second_copies(site, {each.node.hash: each.node for each in receipts}),
     ]
-    if not wanted:
+    if not wanted and not locker:
         return seen
     try:
-        return [*seen, *forecast(resolve_request(Request(wanted), site), site)]
+        graph = locker.graph() if locker else resolve_request(Request(wanted), site)
+        return [*seen, *forecast(graph, site)]
     except UsageError:
         raise
     except HpcstackError as error:

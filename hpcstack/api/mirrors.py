@@ -7,7 +7,7 @@ from pathlib import Path
 
 from hpcstack.api.environments import locker_of
 from hpcstack.api.packages import resolve_request
-from hpcstack.api.specs import Specs, as_specs
+from hpcstack.api.specs import Specs, as_specs, require_either
 from hpcstack.environments.addresses import fetch_wheels, readdressed
 from hpcstack.environments.locking import Locker, Resolved
 from hpcstack.fetch.fetched import Fetched
@@ -40,16 +40,13 @@ def create_mirror(
 
     With `host_tools` it also gathers the build tools that this machine has and the other may lack.
     """
-    if bool(specs) == bool(environment):
-        raise UsageError(
-            "a mirror takes either specs or an environment", hint="name one of the two"
-        )
+    require_either(specs, environment)
     # A Path has only one slash there.
     if re.match(r"\w+:/", str(folder)):
         raise UsageError("a mirror is made in a folder", hint="let a web server serve that folder")
     reporter = reporter or Reporter()
     if environment:
-        locker = locker_of(environment, settings, profile)
+        locker = locker_of(environment, settings, profile, reporter=reporter)
         site = locker.site
         graph, fetched = _of_environment(locker, reporter)
     else:

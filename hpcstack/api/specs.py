@@ -1,6 +1,7 @@
 """Specs and names as callers give them."""
 
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 
 from hpcstack.spec.parser import parse_specs
 from hpcstack.spec.spec import Spec, package_name
@@ -24,6 +25,14 @@ def one_spec(specs: Specs) -> Spec:
             hint=f"a dependency is written '{first} ^{others[0]}'",
         )
     return first
+
+
+def require_either(specs: Specs | None, environment: str | Path | None) -> None:
+    if bool(specs) == bool(environment):
+        raise UsageError(
+            "this takes either specs or an environment",
+            hint="name one of the two; on the command line, an environment follows -e",
+        )
 
 
 def as_names(names: str | Iterable[str]) -> list[str]:

@@ -48,9 +48,10 @@ def lock(
     if names and is_path(names[-1].rpartition(":")[0] or names[-1]):
         right = ["hpcstack", "env", "lock", names[-1], "--update", env, *names[:-1]]
         raise UsageError("the environment comes first", hint="run:", commands=[shlex.join(right)])
-    locker = locker_of(env, settings, profile, [package_name(n) for n in names] if update else None)
+    moving = [package_name(each) for each in names] if update else None
     with Progress(settings) as progress:
-        lines = lock_lines(locker, progress)
+        locker = locker_of(env, settings, profile, moving, progress)
+        lines = lock_lines(locker)
     for line, resolved in lines.items():
         if before := locker.locked(line):
             show_changes(locker.locator.on(line).label, {"was": before, "now": resolved})

@@ -5,7 +5,13 @@ from typing import TYPE_CHECKING
 
 import click
 
-from hpcstack.cli.options import SpecCommand, json_option, profile_option, spec_argument
+from hpcstack.cli.options import (
+    SpecCommand,
+    environment_option,
+    json_option,
+    profile_option,
+    spec_argument,
+)
 from hpcstack.cli.output import bold, columns, data, dim, json_data, say
 
 if TYPE_CHECKING:
@@ -16,9 +22,10 @@ _COLOURS = {"ok": "green", "note": "yellow", "problem": "red"}
 
 @click.command(cls=SpecCommand)
 @spec_argument("[SPEC]", required=False)
+@environment_option
 @profile_option
 @json_option
-def doctor(spec: str, profile: "Profile | None", as_json: bool) -> None:
+def doctor(spec: str, env: str | None, profile: "Profile | None", as_json: bool) -> None:
     """Check this node and shell, and whether a spec suits them.
 
     It exits 1 if it finds a problem.
@@ -26,10 +33,11 @@ def doctor(spec: str, profile: "Profile | None", as_json: bool) -> None:
     \b
     Example:
       hpcstack doctor ompi+cuda
+      hpcstack doctor -e dgx
     """
     from hpcstack.api import host
 
-    seen = host.doctor(spec, profile=profile)
+    seen = host.doctor(spec, environment=env, profile=profile)
     rows = []
     for each in seen:
         first, *rest = each.text.splitlines()

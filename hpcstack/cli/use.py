@@ -88,11 +88,11 @@ def run(ctx: click.Context, spec: str, env: str | None, dev: bool) -> None:
       hpcstack run ompi -- mpicc allreduce.c
     """
     from hpcstack.api import installed
+    from hpcstack.api.specs import require_either
 
     if not ctx.meta["command"]:
         raise click.UsageError("the command to run goes after --, as in: run ompi -- mpicc a.c")
-    if bool(spec) == bool(env):
-        raise click.UsageError("name either a spec, or an environment with -e")
+    require_either(spec, env)
     if env:
         from hpcstack.api.activation import activated
 

@@ -21,6 +21,7 @@ from hpcstack.environments.lockfile import (
 from hpcstack.environments.manifest import Environment
 from hpcstack.environments.overrides import read_overrides
 from hpcstack.environments.python_stack import pinned, provided_by, python_of
+from hpcstack.installer.reporter import Reporter
 from hpcstack.installer.upkeep import leases_of
 from hpcstack.installer.world import Site
 from hpcstack.recipes.overrides import Override
@@ -51,10 +52,14 @@ class Locker:
     """`update` names the packages that move on; empty, it means all. None keeps what is locked."""
 
     def __init__(
-        self, environment: Environment, site: Site, update: Collection[str] | None = None
+        self,
+        environment: Environment,
+        site: Site,
+        update: Collection[str] | None,
+        reporter: Reporter,
     ) -> None:
         self.environment, self.site, self.update = environment, site, update
-        self.locator = environment.locator
+        self.locator, self.reporter = environment.locator, reporter
         self.lockfile = read_lockfile(self.locator.lock_path, salvage=self._updates_all)
         self.own: Locked | None = self.lockfile.platforms.get(site.host.platform)
 
@@ -89,16 +94,22 @@ class Locker:
         )
 
     def current(self, line: str) -> Resolved:
-        locked = None if self.update is not None or self.staleness(line) else self.locked(line)
-        return locked or self.resolve(line)
+        return self._kept(line) or self.resolve(line)
+
+    def graph(self) -> Graph:
+        """What an install would start from. It pins no wheels, and writes nothing."""
+        kept = {line: self._kept(line) for line in self.environment.chosen_lines}
+        return Graph.union([each.graph if each else self._solve(n) for n, each in kept.items()])
+
+    def _kept(self, line: str) -> Resolved | None:
+        return None if self.update is not None or self.staleness(line) else self.locked(line)
 
     def request(self, line: str) -> Request:
         wanted = self.environment.lines[line]
         specs, places = tuple(s for s, _ in wanted.specs), tuple(p for _, p in wanted.specs)
         return Request(specs, places, wanted.compiler, wanted.variants, self.overrides)
 
-    def resolve(self, line: str, *, resource: bool = False) -> Resolved:
-        from hpcstack.environments.pip_pins import pin_requirements
+    def _solve(self, line: str, *, resource: bool = False) -> Graph:
         from hpcstack.resolver.refusal import Refusal, resolve_or_explain
 
         check_names(self.environment, line, self.site.repository)
@@ -116,7 +127,7 @@ class Locker:
             )
         request = replace(request, overrides={n: self._pinned(n, request) for n in self.overrides})
         try:
-            graph = resolve_or_explain(
+            return resolve_or_explain(
                 request,
                 self.site,
                 partial(edit_command, self.locator.on(line), self.request(line), self.site),
@@ -124,6 +135,12 @@ class Locker:
         except Refusal as error:
             error.message = f"{self.locator.on(line).label}: {error.message}"
             raise
+
+    def resolve(self, line: str, *, resource: bool = False) -> Resolved:
+        from hpcstack.environments.pip_pins import pin_requirements
+
+        graph = self._solve(line, resource=resource)
+        asked, earlier, freed = self.asked(line), self._earlier(line), self._freed()
         pins = [pin for pin in earlier.pip if pinned(pin)[0] not in freed] if earlier else []
         wanted = self.environment.lines[line].pip
         unchanged = self.locked(line)
@@ -134,7 +151,9 @@ class Locker:
             and _same_python(unchanged.graph, graph)
         ):
             return Resolved(asked, graph, unchanged.pip)
-        return Resolved(asked, graph, pin_requirements(wanted, graph, self.site, pins))
+        return Resolved(
+            asked, graph, pin_requirements(wanted, graph, self.site, pins, self.reporter)
+        )
 
     def write(self, lines: dict[str, Resolved]) -> Path | None:
         """Lines that are not given keep what they have, if the manifest still has them.

@@ -17,6 +17,7 @@ from packaging.version import InvalidVersion, Version
 from hpcstack.environments.manifest import PipEntry
 from hpcstack.environments.python_stack import provided_by, python_of
 from hpcstack.environments.wheel_index import Wheel, WheelIndex
+from hpcstack.installer.reporter import Reporter
 from hpcstack.installer.world import Site
 from hpcstack.spec.graph import Graph
 from hpcstack.spec.source import Artifact
@@ -130,7 +131,11 @@ class _Provider(resolvelib.AbstractProvider[_Wish, _Candidate, _Key]):
 
 
 def pin_requirements(
-    entries: Sequence[PipEntry], graph: Graph, site: Site, held: Sequence[Artifact]
+    entries: Sequence[PipEntry],
+    graph: Graph,
+    site: Site,
+    held: Sequence[Artifact],
+    reporter: Reporter,
 ) -> tuple[Artifact, ...]:
     """`held` pins stay where they can."""
     if not entries:
@@ -140,7 +145,7 @@ def pin_requirements(
         raise HpcstackError(
             "the environment has a pip list, but no Python", hint='add "python" to its specs'
         )
-    index = WheelIndex(site, python.version)
+    index = WheelIndex(site, python.version, reporter)
     indexes: dict[str, str] = {canonicalize_name(e.requirement.name): e.index for e in entries}
     provider = _Provider(index, indexes, provided_by(graph), held)
     resolver = resolvelib.Resolver(provider, resolvelib.BaseReporter[_Wish, _Candidate, _Key]())
@@ -154,6 +159,8 @@ def pin_requirements(
         raise HpcstackError(
             "the pip list is too hard to resolve", hint="pin its larger packages"
         ) from None
+    finally:
+        reporter.fetched()
     wheels = (c.wheel for _, c in sorted(result.mapping.items()) if c.wheel and not c.extra)
     return tuple(index.pin(wheel, provider.indexes.get(wheel.name, "")) for wheel in wheels)
 

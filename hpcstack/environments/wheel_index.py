@@ -20,6 +20,7 @@ from hpcstack.fetch.fetcher import Fetcher
 from hpcstack.fetch.pypi import Pypi
 from hpcstack.fetch.simple_index import Link, links_at
 from hpcstack.fetch.web import Web
+from hpcstack.installer.reporter import Reporter
 from hpcstack.installer.world import Site
 from hpcstack.spec.source import Address, Artifact
 from hpcstack.support.errors import HpcstackError
@@ -43,9 +44,9 @@ class Contents:
 class WheelIndex:
     """For a Python that need not be built yet. No package's code runs."""
 
-    def __init__(self, site: Site, python: str) -> None:
+    def __init__(self, site: Site, python: str, reporter: Reporter) -> None:
         self._site, self._pypi, self._web = site, Pypi(), Web()
-        self._fetcher = Fetcher(site.settings.root, site.reach)
+        self._fetcher = Fetcher(site.settings.root, site.reach, reporter.fetching)
         self.python = Version(python)
         self._wheels: dict[tuple[str, str], list[Wheel]] = {}
         self._contents: dict[Link, Contents] = {}

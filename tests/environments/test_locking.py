@@ -235,3 +235,21 @@ def test_a_lockfile_that_does_not_suit_a_profile_says_so(toys):
     assert "not suit" not in toys.run("env", "lock", path, "--profile", "none.json").err
     said = toys.run("env", "install", path, "-n", "--profile", node).err
     assert "profile's node: its kernels start at sm_75" in said and "none for the V100" in said
+
+
+def test_the_commands_that_only_look_take_an_environment_as_it_is_locked(toys):
+    toys.library("base")
+    toys.program("app", "base")
+    path = manifest(toys, specs=["app"], pip=["never-looked-up"])
+    assert toys.run("why", "base", "-e", path).out.startswith("app@1.0 -> base@1.0\n")
+    assert not path.with_suffix(".lock").exists()
+
+    locked(manifest(toys, specs=["app"]))
+    toys.library("base", ["1.0", "2.0"])
+    assert "base@2.0" in toys.run("graph", "app").out
+    assert "base@1.0" in toys.run("graph", "-e", path).out
+    assert toys.run("spec", "-e", path, "--json").json["nodes"][0]["version"] == "1.0"
+    said = [each.text for each in hpcstack.doctor(environment=path) if each.topic == "build"]
+    assert "base@1.0, app@1.0" in said[0]
+    for words in (["spec"], ["doctor", "app", "-e", path]):
+        assert "either specs or an environment" in toys.run(*words, status=2).err

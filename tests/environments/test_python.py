@@ -117,3 +117,13 @@ def test_a_wheel_without_metadata_is_explained(toys, index):
     zipfile.ZipFile(index / "empty-1.0-py3-none-any.whl", "w").close()
     with pytest.raises(HpcstackError, match="it has no METADATA"):
         pins(manifest(toys, specs=["python"], pip=["empty"]))
+
+
+def test_locking_tells_of_the_wheels_that_it_reads(toys, index):
+    wheel(index, "top", "1.0")
+    path = manifest(toys, specs=["python"], pip=["top"])
+    with Server(index) as server:
+        digest = hashlib.sha256((index / "top-1.0-py3-none-any.whl").read_bytes()).hexdigest()
+        server.put("index.html", f'<a href="top-1.0-py3-none-any.whl#sha256={digest}">'.encode())
+        done = toys.run("env", "lock", path, env={"PIP_FIND_LINKS": server.url("index.html")})
+    assert "Fetching sources" in done.err
