@@ -49,5 +49,13 @@ class Unavailable(Exception):
         return bool(self.host) or self.reason.startswith("HTTP 5")
 
 
+class Passing(Unavailable):
+    """A failure that another try may get past."""
+
+
+class Stalled(Passing):
+    """Each costs a long wait, so it is worth another try only if the last one got further."""
+
+
 class Cancelled(Exception):
     """The user interrupted the fetch that this thread is part of."""

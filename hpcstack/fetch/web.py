@@ -1,23 +1,21 @@
 """HTTP, HTTPS and file URLs, with time-outs, retries and resumption."""
 
-import contextlib
 import os
 import ssl
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple
+from typing import TYPE_CHECKING, BinaryIO, NamedTuple
 
-import requests
-import urllib3
-from requests.adapters import HTTPAdapter
-
-from hpcstack.fetch.addresses import local_path, url_host
-from hpcstack.fetch.errors import Unavailable
+from hpcstack.fetch.addresses import local_path
+from hpcstack.fetch.errors import Passing, Stalled, Unavailable
 from hpcstack.fetch.hosts import Hosts
 
-CONNECT_SECONDS = 5.0
+if TYPE_CHECKING:
+    from requests import Response
+
 STALL_SECONDS = 30.0
 # The waits before each further try. A try that gets further than all before it is not counted.
 RETRY_SECONDS = (0.2, 1.0, 3.0)
@@ -33,14 +31,6 @@ class Page(NamedTuple):
     url: str
     body: bytes
     content_type: str
-
-
-class _Passing(Unavailable):
-    """A failure that another try may get past."""
-
-
-class _Stalled(_Passing):
-    """Each costs a long wait, so it is worth another try only if the last one got further."""
 
 
 def chosen_ca_bundle() -> str:
@@ -66,7 +56,7 @@ class Web:
                         body += block
                         _check_size(len(body), MAX_PAGE_BYTES)
                     return Page(response.url, bytes(body), response.headers.get("Content-Type", ""))
-            except _Passing:
+            except Passing:
                 if not waits:
                     raise
                 time.sleep(waits.pop(0))
@@ -81,10 +71,10 @@ class Web:
                 try:
                     self._continue(url, file, resume, report)
                     return
-                except _Passing as failure:
+                except Passing as failure:
                     if file.tell() > furthest:
                         waits, furthest = list(RETRY_SECONDS), file.tell()
-                    elif not waits or isinstance(failure, _Stalled):
+                    elif not waits or isinstance(failure, Stalled):
                         raise
                     time.sleep(waits.pop(0))
 
@@ -99,7 +89,7 @@ class Web:
                 file.seek(0)
                 file.truncate()
                 if response.status_code == 206:
-                    raise _Passing("the server sent the wrong part of the file")
+                    raise Passing("the server sent the wrong part of the file")
             tag = given.get("ETag", "")
             if version := (tag if tag.startswith('"') else given.get("Last-Modified")):
                 resume["If-Range"] = version
@@ -112,74 +102,22 @@ class Web:
                 _check_size(file.tell(), MAX_FILE_BYTES)
                 report(file.tell(), total)
             if total and file.tell() < total:
-                raise _Passing("the download was cut short")
+                raise Passing("the download was cut short")
 
-    @contextlib.contextmanager
-    def _get(self, url: str, headers: dict[str, str]) -> Iterator[requests.Response]:
-        system = ssl.get_default_verify_paths()
+    def _get(self, url: str, headers: dict[str, str]) -> "AbstractContextManager[Response]":
+        # An install whose sources are all at hand is spared the import of requests.
+        from hpcstack.fetch.connection import get
+
         trusted = self.ca_bundle or chosen_ca_bundle() or os.environ.get("SSL_CERT_DIR")
-        stall = max(STALL_SECONDS, self.patience)
-        with requests.Session() as session:
-            for scheme in ("http://", "https://"):
-                session.mount(scheme, _Adapter(self.hosts))
-            try:
-                response = session.get(
-                    url,
-                    headers=headers,
-                    stream=True,
-                    timeout=(CONNECT_SECONDS, stall),
-                    verify=trusted or system.cafile or True,
-                    cert=self.client_cert or None,
-                    proxies=dict.fromkeys(("http", "https"), self.proxy) if self.proxy else None,
-                )
-            except (requests.exceptions.InvalidURL, ValueError):
-                # Their messages quote pieces of the URL, which may be a password.
-                raise Unavailable("this URL, or the proxy's, is not a valid http(s) URL") from None
-            except (OSError, urllib3.exceptions.HTTPError) as error:
-                raise Unavailable(str(error)) from None
-            with response:
-                status = response.status_code
-                if status not in (200, 206):
-                    kind = _Passing if status >= 500 or status in (408, 429) else Unavailable
-                    raise kind(f"HTTP {status} {response.reason}")
-                try:
-                    yield response
-                except urllib3.exceptions.ReadTimeoutError:
-                    raise _Stalled(f"the download stalled for {stall:g} seconds") from None
-                except urllib3.exceptions.HTTPError:
-                    raise _Passing("the download was cut short") from None
-
-
-class _Adapter(HTTPAdapter):
-    """Sees each hop of a redirect, so that a failure is laid to the right host."""
-
-    def __init__(self, hosts: Hosts) -> None:
-        super().__init__()
-        self._hosts = hosts
-
-    def send(self, request: Any, *args: Any, **options: Any) -> requests.Response:
-        host = url_host(request.url)
-        with self._hosts.contact(host):
-            try:
-                return super().send(request, *args, **options)
-            except requests.exceptions.SSLError as error:
-                advice = "for a private CA, set SSL_CERT_FILE"
-                raise Unavailable(f"TLS failed: {_root_cause(error)}; {advice}", host) from None
-            except requests.exceptions.ProxyError as error:
-                raise Unavailable(f"the proxy failed: {_root_cause(error)}", host) from None
-            except requests.Timeout:
-                one_file = self._hosts.has_answered(host)
-                raise Unavailable(f"{host} timed out", "" if one_file else host) from None
-            except requests.ConnectionError as error:
-                if error.args and isinstance(error.args[0], urllib3.exceptions.ProtocolError):
-                    raise _Passing(f"{host} hung up without an answer") from None
-                raise Unavailable(f"cannot connect to {host}: {_root_cause(error)}", host) from None
-
-
-def _root_cause(error: BaseException) -> str:
-    while deeper := error.__cause__ or error.__context__:
-        error = deeper
-    return str(getattr(error, "verify_message", "") or getattr(error, "strerror", "") or error)
+        return get(
+            url,
+            self.hosts,
+            max(STALL_SECONDS, self.patience),
+            headers=headers,
+            verify=trusted or ssl.get_default_verify_paths().cafile or True,
+            cert=self.client_cert or None,
+            proxies=dict.fromkeys(("http", "https"), self.proxy) if self.proxy else None,
+        )
 
 
 def _check_size(size: int, limit: int) -> None:

@@ -130,7 +130,7 @@ def _pinning(graph: Graph, site: Site, reporter: Reporter) -> AbstractContextMan
 def _fetch(
     plan: Plan, site: Site, reporter: Reporter, replan: Callable[[], Plan]
 ) -> tuple[Plan, Mapping[Artifact, Fetched]]:
-    # An install with nothing to do is spared requests here, and networkx and pyelftools below.
+    # An install with nothing to do is spared the fetchers here, and networkx and pyelftools below.
     from hpcstack.installer.preflight import check_before_building
     from hpcstack.installer.sourcing import fetch_for
 
