@@ -6,7 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from scripts.benchmarks.timing import HPCSTACK, timed
+from scripts.benchmarks.timing import HPCSTACK, report, run_once
 from tests.helpers.toys import Toys
 
 EASYBUILD = "easybuild==5.4.1"
@@ -70,18 +70,24 @@ def measure(folder: Path) -> None:
     if os.geteuid() == 0:
         theirs["EASYBUILD_ALLOW_USE_AS_ROOT_AND_ACCEPT_CONSEQUENCES"] = "1"
 
-    def beside(mine: list[str], other: list[str], runs: int, what: str = "", **options) -> None:
-        quick = timed(what or " ".join(mine), [HPCSTACK, *mine], ours, runs, **options)
-        slow = timed(f"eb {other[0]}", [venv / "bin/eb", *other], theirs, runs, **options)
+    def beside(
+        mine: list[str], other: list[str], runs: int, what: str = "", *, anew: bool = False
+    ) -> None:
+        """The two take turns, so that a slow minute of the machine falls on both."""
+        our_runs, their_runs = [], []
+        for _ in range(1 + runs):
+            for each in (toys.root, prefix) if anew else ():
+                shutil.rmtree(each, ignore_errors=True)
+            our_runs.append(run_once([HPCSTACK, *mine], ours))
+            their_runs.append(run_once([venv / "bin/eb", *other], theirs))
+        # The first round only warms the caches.
+        quick = report(what or " ".join(mine), our_runs[1:])
+        slow = report(f"eb {other[0]}", their_runs[1:])
         print(f"  {slow / quick:.1f} times faster")
 
-    def empty_both() -> None:
-        for each in (toys.root, prefix):
-            shutil.rmtree(each, ignore_errors=True)
-
-    beside(["--version"], ["--version"], 15)
-    beside(["spec", "ompi@4.1.4"], ["OpenMPI-4.1.4-GCC-12.2.0.eb", "-D", "--robot"], 7)
+    beside(["--version"], ["--version"], 21)
+    beside(["spec", "ompi@4.1.4"], ["OpenMPI-4.1.4-GCC-12.2.0.eb", "-D", "--robot"], 21)
     last = _chain(toys, folder / "easyconfigs")
     chain = ["install", last], [f"{last}-1.0.eb", f"--robot={folder}/easyconfigs"]
-    beside(*chain, 3, f"{CHAIN} packages in a chain", warm_up=False, before=empty_both)
-    beside(*chain, 7, "the same, with nothing to do")
+    beside(*chain, 5, f"{CHAIN} packages in a chain", anew=True)
+    beside(*chain, 21, "the same, with nothing to do")
