@@ -7,19 +7,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from hpcstack.api.installed import the_one
+from hpcstack.api.installed import installed_graph, the_one
 from hpcstack.api.specs import Specs, as_specs, require_either
 from hpcstack.build.movability import Movability, movability_of
 from hpcstack.cache.entry import Entry
 from hpcstack.cache.keys import read_private_key
 from hpcstack.cache.pushing import push, pushing_to, signed_entry
-from hpcstack.environments.manifest import load_environment
-from hpcstack.environments.states import current_state
 from hpcstack.installer.reporter import Reporter
 from hpcstack.installer.world import Site, site_of
 from hpcstack.settings import Settings
 from hpcstack.spec.graph import Graph
-from hpcstack.spec.node import KEPT, Node
+from hpcstack.spec.node import KEPT, LOADED, Node
 from hpcstack.store.contents import differences
 from hpcstack.store.receipt import Receipt
 from hpcstack.support.errors import HpcstackError, UsageError
@@ -63,7 +61,7 @@ def push_to_cache(
     site = site_of(settings or Settings.load())
     folder, reporter = Path(folder), reporter or Reporter()
     if environment:
-        graph = _of_environment(environment, site)
+        graph = installed_graph(environment, site)
     else:
         graph = site.store.graph(the_one(spec, site).node for spec in as_specs(specs or ""))
     signer = read_private_key(
@@ -80,7 +78,9 @@ def push_to_cache(
         entry = signed_entry(folder, node.slug, signer)
         is_new = entry is None or _reach(movability) > _reach(entry)
         if entry is None or is_new:
-            entry = push(folder, prefix, receipt, stores, movability, signer)
+            below = graph.closure([node], LOADED)[:-1]
+            kept_back = [each for each in below if not (each.facts.redistribute or each.external)]
+            entry = push(folder, prefix, receipt, stores, movability, kept_back, signer)
         reporter.finished(receipt, is_new=False)
         outcome: Outcome = "pushed" if is_new else "there already"
         return Pushed(node, outcome, entry.size, entry.longest_root, entry.obstacle)
@@ -91,13 +91,6 @@ def push_to_cache(
 
 def _reach(build: Movability | Entry) -> float:
     return 0 if build.obstacle else build.room or math.inf
-
-
-def _of_environment(name: str | Path, site: Site) -> Graph:
-    environment = load_environment(name, site.settings)
-    lines = (environment.locator.on(line) for line in environment.chosen_lines)
-    roots = {key for line in lines for key in current_state(line, site.host.platform).roots}
-    return site.store.graph(r.node for r in site.store.receipts() if r.node.hash in roots)
 
 
 def _sound(node: Node, site: Site) -> Receipt:

@@ -12,8 +12,8 @@ from hpcstack.installer.reporter import Reporter
 from hpcstack.installer.upkeep import leases_of, modules_of
 from hpcstack.installer.world import Site, site_of
 from hpcstack.settings import Settings
-from hpcstack.spec.graph import dependencies_first
-from hpcstack.spec.node import Node
+from hpcstack.spec.graph import Graph, dependencies_first
+from hpcstack.spec.node import KEPT, Node
 from hpcstack.spec.spec import Spec
 from hpcstack.store.receipt import Receipt
 from hpcstack.store.reserve import even_when_full
@@ -105,6 +105,23 @@ def uninstall(
     with writing_to_root(site.settings):
         even_when_full(root, lambda: removal.uninstall(nodes, site, lambda: used_by(root), told))
     return nodes
+
+
+def installed_graph(environment: str | Path, site: Site) -> Graph:
+    """What an environment was last installed with, on each of the lines that its name covers."""
+    from hpcstack.environments.manifest import load_environment
+    from hpcstack.environments.states import current_state
+
+    found = load_environment(environment, site.settings)
+    lines = (found.locator.on(line) for line in found.chosen_lines)
+    roots = {key for line in lines for key in current_state(line, site.host.platform).roots}
+    return site.store.graph(r.node for r in site.store.receipts() if r.node.hash in roots)
+
+
+def receipts_of(environment: str | Path, site: Site) -> list[Receipt]:
+    """Of an environment's packages and all that they need. Dependencies come first."""
+    graph = installed_graph(environment, site)
+    return list(filter(None, map(site.store.receipt, graph.closure(graph.roots, KEPT))))
 
 
 def in_recipe_words(spec: Spec, site: Site) -> Spec:

@@ -1,5 +1,6 @@
 """What a cache holds. docs/formats.md specifies it."""
 
+from hpcstack.spec.node import Node
 from hpcstack.store.layout import Layout
 from hpcstack.store.receipt import Receipt
 from hpcstack.support.records import Value
@@ -26,7 +27,8 @@ class Entry(Value, frozen=True):
 
     `stores` are the folders of prefixes that its files name. `room` is the length of the longest
     such folder that the strings in its binaries can take, or 0 if they name none. `obstacle` is a
-    file that ties it to those very folders.
+    file that ties it to those very folders. `restricted` is what it loads that may not be passed
+    on, so that another machine can make the same choices for that.
     """
 
     format: int
@@ -36,6 +38,7 @@ class Entry(Value, frozen=True):
     stores: tuple[str, ...]
     room: int = 0
     obstacle: str = ""
+    restricted: tuple[Node, ...] = ()
 
     def fits(self, layout: Layout) -> bool:
         if self.obstacle:

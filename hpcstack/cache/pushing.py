@@ -15,6 +15,7 @@ from hpcstack.build.movability import Movability
 from hpcstack.cache.entry import ARCHIVE, ENTRY, FORMAT, INDEX, PACKAGES, SIGNATURE, Entry, Index
 from hpcstack.cache.keys import Untrusted, sign, signer_of
 from hpcstack.cache.location import is_cache, packages_in
+from hpcstack.spec.node import Node
 from hpcstack.store.contents import later_bytecode
 from hpcstack.store.receipt import CONTENTS, RECEIPT, Receipt
 from hpcstack.support.errors import HpcstackError
@@ -67,6 +68,7 @@ def push(
     receipt: Receipt,
     stores: Sequence[str],
     movability: Movability,
+    restricted: Sequence[Node],
     key: Ed25519PrivateKey,
 ) -> Entry:
     """The package's folder appears in one step, so readers and other pushers see all or nothing."""
@@ -82,7 +84,7 @@ def push(
             )
         digest, size = sha256_of(draft / ARCHIVE), (draft / ARCHIVE).stat().st_size
         receipt = replace(receipt, explicit=False)
-        entry = Entry(FORMAT, receipt, digest, size, tuple(stores), *movability)
+        entry = Entry(FORMAT, receipt, digest, size, tuple(stores), *movability, tuple(restricted))
         data = encode_record(entry)
         write_atomically(draft / ENTRY, data, durable=True)
         write_atomically(draft / SIGNATURE, sign(data, key), durable=True)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from hpcstack.cache.entry import ARCHIVE, ENTRY, FORMAT, SIGNATURE, Entry, Packed
 from hpcstack.cache.location import Location
 from hpcstack.fetch.downloads import Downloads
+from hpcstack.fetch.reach import Reach
 from hpcstack.settings import Settings
 from hpcstack.spec.node import Node
 from hpcstack.spec.source import Address, Artifact
@@ -57,16 +58,23 @@ def has_arrived(root: Path, packed: Packed) -> bool:
 
 
 class Caches:
-    def __init__(self, settings: Settings, layout: Layout) -> None:
-        self._settings, self._layout = settings, layout
+    def __init__(self, settings: Settings, layout: Layout, reach: Reach) -> None:
+        self._settings, self._layout, self._reach = settings, layout, reach
         self.locations = [Location(each) for each in settings.caches]
         self._seen: dict[str, Packed | Refused | None] = {}
 
     def nodes(self, names: Collection[str]) -> list[Node]:
-        """The trusted builds of these packages. What is not trusted cannot steer a choice."""
+        """The trusted builds of these packages. What is not trusted cannot steer a choice.
+
+        What they load and a cache may not hold counts too, as long as its source is in reach.
+        """
         found = (self._look(package) for package in self._packages(names))
-        nodes = (each.entry.receipt.node for each in found if isinstance(each, Packed))
-        return [node for node in nodes if node.name in names]
+        entries = [each.entry for each in found if isinstance(each, Packed)]
+        nodes = {entry.receipt.node.hash: entry.receipt.node for entry in entries}
+        for node in (node for entry in entries for node in entry.restricted):
+            if node.hash not in nodes and all(map(self._reach.in_reach, node.artifacts())):
+                nodes[node.hash] = node
+        return [node for node in nodes.values() if node.name in names]
 
     def find(self, node: Node) -> Packed | None:
         """None is a miss. Raises if a cache has this very build, but not properly signed."""

@@ -40,5 +40,5 @@ def site_of(settings: Settings, profile: Profile | None = None) -> Site:
     repository = repository_of(settings)
     reach = Reach(settings.root, offline=settings.offline, mirrors=settings.mirrors)
     store = Store(Layout(settings.root, settings.pad))
-    host, caches = Host(settings, repository, profile), Caches(settings, store.layout)
+    host, caches = Host(settings, repository, profile), Caches(settings, store.layout, reach)
     return Site(settings, repository, host, store, reach, pin_ref, caches.nodes, caches)

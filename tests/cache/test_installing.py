@@ -33,6 +33,20 @@ def test_a_miss_builds_from_source_and_what_is_restricted_stays_out(toys, new_ke
     assert held(other, "base")
 
 
+def test_a_build_over_what_is_restricted_lends_its_choices_while_that_is_in_reach(toys, new_key):
+    key = new_key()
+    toys.recipe("base", ["1.0", "2.0"], redistribute=False)
+    toys.recipe("app", depends=["base"], variants={"fast": {"default": False}})
+    toys.run("install", "app+fast ^base@1.0"), push(toys, key, "app")
+    other = elsewhere(toys)
+    plan = other.run("install", "app", "--dry-run", *using(key)).out
+    assert "1 package to build, 1 from a cache" in plan and "base@1.0" in plan
+
+    (toys.folder / "sources/base-1.0.tar").unlink()
+    said = other.run("install", "app", *using(key)).err
+    assert "ok base@2.0 built" in said and "ok app@1.0 built" in said
+
+
 def test_behind_a_web_server_with_a_login(toys, new_key):
     key = new_key()
     toys.library("base"), toys.program("app", "base")
