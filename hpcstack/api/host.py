@@ -12,8 +12,9 @@ from hpcstack.api.packages import resolve_request
 from hpcstack.api.specs import Specs, as_names, as_specs, require_either
 from hpcstack.build.sandbox import Sandbox
 from hpcstack.build.stage import choose_stage
+from hpcstack.environments.python_stack import way_out
 from hpcstack.environments.states import installed_states
-from hpcstack.environments.venv import added_by_hand
+from hpcstack.environments.venv import added_by_hand, ahead_of_stack
 from hpcstack.host.detect import find_copies
 from hpcstack.host.health import Observation, hardware
 from hpcstack.host.profile import Profile, this_profile
@@ -71,7 +72,7 @@ def doctor(
         *hardware(this_profile(), other=None if profile == this_profile() else profile),
         *_workplace(site),
         *(in_the_shell or [Observation("shell", "ok", "nothing in it shadows the stack")]),
-        *_second_copies(site, {each.node.hash: each.node for each in receipts}),
+        *_wheels_at_odds(site, {each.node.hash: each.node for each in receipts}),
     ]
     if not wanted and not locker:
         return seen
@@ -141,11 +142,14 @@ def _workplace(site: Site) -> Iterator[Observation]:
         yield Observation("sandbox", "ok", sandbox.program or "off in the settings")
 
 
-def _second_copies(site: Site, installed: dict[str, Node]) -> Iterator[Observation]:
-    """Wheels that a user has added to a venv, of what its stack provides."""
+def _wheels_at_odds(site: Site, installed: dict[str, Node]) -> Iterator[Observation]:
+    """Those in a venv that repeat what its stack provides, or are built for a later stack."""
     for slot, state in installed_states(site.settings.root, site.host.platform):
         nodes = [installed[key] for key in state.packages if key in installed]
         provided = {canonicalize_name(name): n for n in nodes for name in n.facts.provides_pip}
         for name in provided.keys() & added_by_hand(slot.current / "venv"):
             text = f"{state.module} has the wheel {name}, a second {provided[name].label}"
             yield Observation("venv", "problem", text, f"in that environment: pip uninstall {name}")
+        for wheel, text in ahead_of_stack(slot.current / "venv", nodes):
+            fix = way_out(wheel, site.repository)
+            yield Observation("venv", "problem", f"in {state.module}, {text}", fix)

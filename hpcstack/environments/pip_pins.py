@@ -15,11 +15,12 @@ from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
 from hpcstack.environments.manifest import PipEntry
-from hpcstack.environments.python_stack import provided_by, python_of
+from hpcstack.environments.python_stack import provided_by, python_of, too_old_for, way_out
 from hpcstack.environments.wheel_index import Wheel, WheelIndex
 from hpcstack.installer.reporter import Reporter
 from hpcstack.installer.world import Site
 from hpcstack.spec.graph import Graph
+from hpcstack.spec.node import LOADED
 from hpcstack.spec.source import Artifact
 from hpcstack.support.errors import HpcstackError
 
@@ -161,7 +162,13 @@ def pin_requirements(
         ) from None
     finally:
         reporter.fetched()
-    wheels = (c.wheel for _, c in sorted(result.mapping.items()) if c.wheel and not c.extra)
+    wheels = [c.wheel for _, c in sorted(result.mapping.items()) if c.wheel and not c.extra]
+    nodes = graph.closure(graph.roots, LOADED)
+    for wheel in wheels:
+        wishes = provider.get_dependencies(_Candidate(wheel.name, "", wheel))
+        label = f"{wheel.name} {wheel.version}"
+        if text := too_old_for(label, ((each.name, each.versions) for each in wishes), nodes):
+            reporter.note(f"{text}; {way_out(wheel.name, site.repository)}")
     return tuple(index.pin(wheel, provider.indexes.get(wheel.name, "")) for wheel in wheels)
 
 

@@ -14,6 +14,7 @@ from packaging.utils import canonicalize_name
 from hpcstack.activation.edits import applied
 from hpcstack.build.tidy import shorten_shebang
 from hpcstack.build.wheels import install_wheel, interpreter, site_folder
+from hpcstack.environments.python_stack import too_old_for
 from hpcstack.host.system import SYSTEM_PATH
 from hpcstack.spec.graph import Graph
 from hpcstack.spec.node import LOADED, Node
@@ -51,10 +52,26 @@ def make_venv(
 
 def added_by_hand(folder: Path) -> list[str]:
     """The distributions in a venv that hpcstack did not put there."""
-    sites = [str(each) for each in folder.glob("lib/python3*/site-packages")]
-    others = (d for d in distributions(path=sites) if d.read_text("INSTALLER") != "hpcstack\n")
+    others = (d for d in _inside(folder) if d.read_text("INSTALLER") != "hpcstack\n")
     names = {canonicalize_name(each.metadata["Name"] or "") for each in others}
     return sorted(names - {"pip", "setuptools"})
+
+
+def ahead_of_stack(folder: Path, nodes: list[Node]) -> Iterator[tuple[str, str]]:
+    """The name of each wheel in a venv that its stack is too old for, with a sentence on that."""
+    for each in _inside(folder):
+        name = canonicalize_name(each.metadata["Name"] or "")
+        wishes = (
+            (wish.name, wish.specifier)
+            for wish in _requirements(each)
+            if "extra" not in str(wish.marker)
+        )
+        if text := too_old_for(f"{name} {each.version}", wishes, nodes):
+            yield name, text
+
+
+def _inside(folder: Path) -> Iterable[Distribution]:
+    return distributions(path=[str(each) for each in folder.glob("lib/python3*/site-packages")])
 
 
 def _create(folder: Path, layout: Layout, python: Node, *, with_pip: bool) -> None:
@@ -92,7 +109,8 @@ def _relay_scripts(installed: Iterable[Distribution], folder: Path, program: Pat
 def _declare_provided(nodes: Iterable[Node], installed: list[Distribution], site: Path) -> None:
     """Tells pip that NCCL and its kin are there, at the very version that its wheels pin."""
     present = {canonicalize_name(each.metadata["Name"] or "") for each in installed}
-    pins = dict(_exact_pins(installed))
+    # The longest wins, since 13.2.2 also meets 13.*.
+    pins = dict(sorted(_exact_pins(installed), key=lambda pin: len(pin[1])))
     for node in nodes:
         for name in map(canonicalize_name, node.facts.provides_pip):
             if name in present:
@@ -107,9 +125,13 @@ def _declare_provided(nodes: Iterable[Node], installed: list[Distribution], site
 
 
 def _exact_pins(installed: Iterable[Distribution]) -> Iterator[tuple[str, str]]:
-    for text in (text for each in installed for text in each.requires or ()):
+    for requirement in (wish for each in installed for wish in _requirements(each)):
+        for clause in requirement.specifier:
+            if clause.operator == "==":
+                yield canonicalize_name(requirement.name), clause.version.removesuffix(".*")
+
+
+def _requirements(distribution: Distribution) -> Iterator[Requirement]:
+    for text in distribution.requires or ():
         with contextlib.suppress(InvalidRequirement):
-            requirement = Requirement(text)
-            for clause in requirement.specifier:
-                if clause.operator == "==":
-                    yield canonicalize_name(requirement.name), clause.version.removesuffix(".*")
+            yield Requirement(text)

@@ -254,7 +254,9 @@ RECIPE = Table(
         "license": Text("Its licence, as an SPDX expression"),
         "aliases": Many(Text(parse=_name), "Its other names"),
         "provides": Many(Either(_VIRTUAL, _PROVISION), "Virtuals, such as `mpi`", or_one=True),
-        "provides_pip": _conditional(Text(), "What pip must take as installed"),
+        "provides_pip": _conditional(
+            Text(), "What pip must take as installed. The first is numbered as the package is"
+        ),
         "url": ARTIFACT["url"],
         "git": GIT,
         "pypi": ARTIFACT["pypi"],

@@ -80,6 +80,24 @@ def test_the_venv_has_the_stack_and_no_second_copy_of_it(toys, index):
     assert sorted(prefix.rglob("*.py")) == before
 
 
+@pytest.mark.parametrize(
+    ("wish", "is_ahead"),
+    [("==3.8.0", True), (">=4", True), ("==3.4.9", False), ("==3.*", False), ("<3", False)],
+)
+def test_a_wheel_built_for_a_later_stack_is_named(toys, index, wish, is_ahead):
+    toys.recipe("comms", ["3.4.5-1"], provides_pip=["vendor-comms", "vendor-part"])
+    toys.recipe("tensors")
+    wheel(index, "tensors", "2.0", [f"vendor_comms{wish}", "vendor-part==12.1"])
+    wheel(index, "top", "1.0", ["tensors"])
+    path = manifest(toys, specs=["python", "comms"], pip=["top"])
+    only_these = {"PIP_NO_INDEX": "1", "PIP_FIND_LINKS": str(index)}
+    said = toys.run("env", "install", path, env=only_these).err
+    problems = [f"{each.text} {each.fix}" for each in hpcstack.doctor() if each.topic == "venv"]
+    for text in (said, "".join(problems)):
+        assert ("the wheel tensors 2.0 may fail to load" in text) == is_ahead
+        assert ("comms@3.4.5-1" in text and 'add "tensors" to the specs' in text) == is_ahead
+
+
 def test_a_private_index_keeps_its_login_out_of_the_lockfile_and_can_be_mirrored(toys, index):
     (toys.folder / "served").mkdir()
     with Server(toys.folder / "served") as server:
