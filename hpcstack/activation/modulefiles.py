@@ -125,7 +125,8 @@ def _lua_step(step: EnvChange) -> str:
     if step.action != "set":
         return f'{step.action}_path("{step.name}", {_lua(step.value)})'
     if not _needs_own_statement(step.value):
-        return f'setenv("{step.name}", {_lua(step.value)})'
+        # Unloading then gives back what another module, such as an environment's, had set.
+        return f'pushenv("{step.name}", {_lua(step.value)})'
     return "\n".join(
         f'if myShellType() == "{dialect}" then '
         f'execute{{cmd = {_lua(statement)}, modeA = {{"{mode}"}}}} end'

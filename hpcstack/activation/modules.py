@@ -40,6 +40,16 @@ def environment_module_name(name: str) -> str:
     return "env/" + re.sub(r"^\.|[^A-Za-z0-9_.-]", "_", name.replace(":", "--"))
 
 
+def families_of(nodes: Iterable[Node]) -> tuple[str, ...]:
+    """An external is left out, since its site's own module may be loaded beside it."""
+    return tuple(
+        name
+        for node in nodes
+        if not node.external
+        for name in (*node.facts.provides, *["compiler"] * node.is_compiler)
+    )
+
+
 def _build(node: Node) -> str:
     return f"{node.version}-{node.hash}"
 
@@ -111,8 +121,15 @@ class ModuleTree:
         for name, build in (module.split("/") for module in sorted(found - wanted)):
             self._remove(name, build, successors.get((name, build.rpartition("-")[0])))
 
-    def write_environment(self, name: str, description: str, changes: Sequence[EnvChange]) -> None:
-        module = Module("env", {"Name": name, "Description": description}, changes)
+    def write_environment(
+        self,
+        name: str,
+        description: str,
+        changes: Sequence[EnvChange],
+        families: Sequence[str] = (),
+    ) -> None:
+        whatis = {"Name": name, "Description": description}
+        module = Module("env", whatis, changes, families=families)
         for format, render in _MODULES.items():
             _update(self._path(environment_module_name(name), format), render(module))
 
@@ -149,7 +166,7 @@ class ModuleTree:
                 for change in package_changes(self.layout, graph, each, self.settings)
             ],
             loads=[module_name(each) for each in reached if not each.external],
-            families=[*node.facts.provides, *(["compiler"] if node.is_compiler else [])],
+            families=families_of([node]),
         )
 
     def _remove(self, name: str, build: str, successor: str | None) -> None:

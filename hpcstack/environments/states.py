@@ -41,6 +41,7 @@ class State(Value, frozen=True):
     dev_changes: tuple[EnvChange, ...]
     pip: tuple[Artifact, ...]
     files: dict[str, int]
+    families: tuple[str, ...] = ()
 
     @property
     def changes(self) -> tuple[EnvChange, ...]:

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from hpcstack.activation.changes import stack_changes
 from hpcstack.activation.dialects import Dialect
+from hpcstack.activation.modules import families_of
 from hpcstack.activation.scripts import source_script
 from hpcstack.activation.session import NAME_VARIABLE
 from hpcstack.build.development import development_changes
@@ -34,7 +35,7 @@ from hpcstack.installer.upkeep import modules_of
 from hpcstack.installer.world import Site
 from hpcstack.settings import Settings
 from hpcstack.spec.graph import Graph
-from hpcstack.spec.node import KEPT, Node
+from hpcstack.spec.node import KEPT, LOADED, Node
 from hpcstack.spec.source import Artifact
 from hpcstack.spec.steps import EnvChange
 from hpcstack.support.errors import HpcstackError
@@ -76,6 +77,7 @@ def switch(
         dev_changes=tuple(development_changes(layout, graph)),
         pip=tuple(map(without_logins, wheels)),
         files={str(each.path): text_checksum(each.text) for each in environment.documents},
+        families=families_of(graph.closure(graph.roots, LOADED)),
     )
     if read_state(generation) is None:
         remove_tree(generation)
@@ -131,7 +133,7 @@ def _publish(slot: Slot, generation: Path, state: State, site: Site) -> None:
         write_record(generation / STATE, state, durable=True)
     if not slot.current.is_symlink() or slot.current.readlink().name != generation.name:
         link_atomically(slot.current, generation.name)
-    modules_of(site).write_environment(state.module, state.description, changes)
+    modules_of(site).write_environment(state.module, state.description, changes, state.families)
 
 
 def _module_name(locator: Locator, slot: Slot, site: Site) -> str:

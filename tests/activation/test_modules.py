@@ -3,7 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from hpcstack.activation import modules
-from hpcstack.activation.modules import FORMATS, module_name
+from hpcstack.activation.modules import FORMATS, families_of, module_name
 from hpcstack.spec.node import External
 from hpcstack.spec.steps import EnvChange
 from hpcstack.support.files import link_atomically
@@ -112,6 +112,24 @@ def test_rivals_are_never_loaded_together(system, store, other, fields):
     nodes = [store.install("one", **fields), store.install(other, "2.0", **fields)]
     lines = [f"module load {module_name(node)} || true" for node in nodes]
     assert len(loaded(run(system, store, *lines, SNAPSHOT).snapshots[0])) == 1
+
+
+@every_module_system
+def test_an_environment_is_never_loaded_beside_a_rival_of_its_packages(system, store):
+    own, rival = (store.install(name, facts={"provides": ("mpi",)}) for name in ("one", "two"))
+    store.tree.write_environment("dgx", "", [], families_of([own]))
+    lines = [f"module load {name} || true" for name in ("env/dgx", module_name(rival))]
+    assert len(loaded(run(system, store, *lines, SNAPSHOT).snapshots[0])) == 1
+
+
+@every_module_system
+def test_an_environment_gets_back_a_variable_that_an_unloaded_package_had_set(system, store):
+    node = store.install("one")
+    store.tree.write_environment("dgx", "", [EnvChange("ONE_ROOT", "/of/dgx")])
+    lines = ["module load env/dgx", "module load one", SNAPSHOT, "module unload one"]
+    lines += ["module reload"] * (system.format == "tcl")
+    during, after = run(system, store, *lines, SNAPSHOT).snapshots
+    assert (during["ONE_ROOT"], after["ONE_ROOT"]) == (store.path(node), "/of/dgx")
 
 
 @every_module_system
