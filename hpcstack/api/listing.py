@@ -1,21 +1,36 @@
 """Listing what is installed."""
 
-from hpcstack.api.specs import Specs, as_specs
+from pathlib import Path
+
+from hpcstack.api.specs import Specs, as_specs, require_either
 from hpcstack.settings import Settings
 from hpcstack.store.layout import Layout
 from hpcstack.store.receipt import Receipt
 from hpcstack.store.store import Store
 
 
-def find(specs: Specs | None = None, *, settings: Settings | None = None) -> list[Receipt]:
-    """What is installed and meets any of the specs, or all of it. Externals are left out."""
+def find(
+    specs: Specs | None = None,
+    *,
+    environment: str | Path | None = None,
+    settings: Settings | None = None,
+) -> list[Receipt]:
+    """What is installed and meets any of the specs, is in the environment, or all of it.
+
+    Externals are left out.
+    """
     settings = settings or Settings.load()
-    if not specs:
+    if specs is None and not environment:
         return Store(Layout(settings.root)).receipts()
     # Only a spec needs the recipes, which take as long to import as a large store takes to read.
-    from hpcstack.api.installed import matching
+    from hpcstack.api.installed import matching, receipts_of
     from hpcstack.installer.world import site_of
 
     site = site_of(settings)
-    found = {each.node.hash: each for spec in as_specs(specs) for each in matching(spec, site)}
+    if environment:
+        require_either(specs, environment)
+        return sorted(receipts_of(environment, site), key=lambda each: each.node.name)
+    found = {
+        each.node.hash: each for spec in as_specs(specs or "") for each in matching(spec, site)
+    }
     return list(found.values())

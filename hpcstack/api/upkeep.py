@@ -1,7 +1,9 @@
 """Verifying, testing and collecting what is installed."""
 
-from hpcstack.api.installed import matching, not_installed, the_one
-from hpcstack.api.specs import Specs, as_specs
+from pathlib import Path
+
+from hpcstack.api.installed import matching, not_installed, receipts_of, the_one
+from hpcstack.api.specs import Specs, as_specs, require_either
 from hpcstack.installer.garbage import Garbage, collect
 from hpcstack.installer.install import run_checks
 from hpcstack.installer.reporter import Reporter
@@ -14,10 +16,21 @@ from hpcstack.store.reserve import even_when_full
 from hpcstack.store.sharing import writing_to_root
 
 
-def verify(specs: Specs | None = None, *, settings: Settings | None = None) -> list[Verdict]:
-    """A verdict on each package that meets a spec and on all that it needs, or on every one."""
+def verify(
+    specs: Specs | None = None,
+    *,
+    environment: str | Path | None = None,
+    settings: Settings | None = None,
+) -> list[Verdict]:
+    """A verdict on each package of the specs or the environment, and on all that it needs.
+
+    With neither, on every one.
+    """
     site = site_of(settings or Settings.load())
-    if not specs:
+    if environment:
+        require_either(specs, environment)
+        return list(verdicts(receipts_of(environment, site), site))
+    if specs is None:
         return [*verdicts(site.store.receipts(), site), *damaged(site)]
     roots = []
     for spec in as_specs(specs):
@@ -29,12 +42,20 @@ def verify(specs: Specs | None = None, *, settings: Settings | None = None) -> l
 
 
 def test(
-    specs: Specs, *, settings: Settings | None = None, reporter: Reporter | None = None
+    specs: Specs | None = None,
+    *,
+    environment: str | Path | None = None,
+    settings: Settings | None = None,
+    reporter: Reporter | None = None,
 ) -> list[Receipt]:
     """Runs packages' checks again, deferred ones too. Their receipts record the outcome."""
+    require_either(specs, environment)
     site = site_of(settings or Settings.load())
-    nodes = [the_one(spec, site).node for spec in as_specs(specs)]
-    return run_checks(nodes, site, reporter or Reporter())
+    if environment:
+        receipts = receipts_of(environment, site)
+    else:
+        receipts = [the_one(spec, site) for spec in as_specs(specs or "")]
+    return run_checks([each.node for each in receipts], site, reporter or Reporter())
 
 
 def gc(

@@ -3,7 +3,7 @@
 import click
 
 from hpcstack.api import installed, upkeep
-from hpcstack.cli.options import SpecCommand, spec_argument, yes_option
+from hpcstack.cli.options import SpecCommand, environment_option, spec_argument, yes_option
 from hpcstack.cli.output import bold, can_ask, columns, confirm, counted, data, dim, say, size
 from hpcstack.cli.progress import Progress
 from hpcstack.environments.states import used_by
@@ -74,14 +74,15 @@ def gc(yes: bool, dry_run: bool) -> None:
 
 @click.command(cls=SpecCommand)
 @spec_argument("[SPEC]", required=False)
-def verify(spec: str) -> None:
+@environment_option
+def verify(spec: str, env: str | None) -> None:
     """Compare installed packages with their receipts.
 
     \b
     Example:
       hpcstack verify ompi
     """
-    verdicts = upkeep.verify(spec)
+    verdicts = upkeep.verify(spec or None, environment=env)
     unsound = [each for each in verdicts if each.problems]
     for each in unsound:
         data(bold(f"{each.node.label}/{each.node.hash}" if each.node else str(each.prefix)))
@@ -97,17 +98,19 @@ def verify(spec: str) -> None:
 
 
 @click.command(cls=SpecCommand)
-@spec_argument("SPEC...")
-def test(spec: str) -> None:
+@spec_argument("[SPEC...]", required=False)
+@environment_option
+def test(spec: str, env: str | None) -> None:
     """Run installed packages' checks again, deferred ones too.
 
     \b
     Example:
       srun --gpus 1 hpcstack test nccl
+      srun --gpus 1 hpcstack test -e dgx
     """
     settings = Settings.load()
     with Progress(settings, says_ready=False) as progress:
-        receipts = upkeep.test(spec, settings=settings, reporter=progress)
+        receipts = upkeep.test(spec, environment=env, settings=settings, reporter=progress)
     for receipt in receipts:
         data(bold(receipt.node.label) + ("" if receipt.checks else " has no checks"))
         for line in columns(map(_check_row, receipt.checks), "  "):

@@ -14,8 +14,9 @@ from hpcstack.store.receipt import Receipt
 
 @click.command(cls=SpecCommand)
 @spec_argument("[SPEC]", required=False)
+@environment_option
 @json_option
-def find(spec: str, as_json: bool) -> None:
+def find(spec: str, env: str | None, as_json: bool) -> None:
     """List what is installed.
 
     \b
@@ -23,7 +24,8 @@ def find(spec: str, as_json: bool) -> None:
       hpcstack find ompi+cuda
     """
     settings = Settings.load()
-    receipts, layout = listing.find(spec, settings=settings), Layout(settings.root)
+    receipts = listing.find(spec or None, environment=env, settings=settings)
+    layout = Layout(settings.root)
     if as_json:
         json_data([_described(receipt, layout) for receipt in receipts])
     elif receipts:

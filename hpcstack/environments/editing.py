@@ -33,6 +33,10 @@ def add_specs(locator: Locator, specs: Sequence[Spec], settings: Settings) -> Ed
 
     def edit(items: Array, repository: Repository) -> None:
         for spec in specs:
+            if not (repository.find(spec.name) or repository.providers(spec.name)):
+                error = repository.unknown(spec.name)
+                error.details.append(f"a wheel from PyPI goes into the pip list of {locator.path}")
+                raise error
             repository.canonical(spec)
             same = _of_package(items, spec, repository)
             for index in same[:0:-1]:

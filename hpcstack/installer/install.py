@@ -81,6 +81,9 @@ def install_graph(
     if options.dry_run or not has_work:
         # Nothing is written, so this also works in a root that the user can only read.
         announce(plan)
+        for node in plan.nodes("build"):
+            if not all(map(site.reach.in_reach, node.artifacts())):
+                reporter.note(f"the source of {node.label} was out of reach when last tried")
         if not options.dry_run:
             once_fetched()
         return plan

@@ -118,7 +118,7 @@ class Repository:
         if name in (path.stem for path in SHIPPED_ENVIRONMENTS.glob("*.toml")):
             return HpcstackError(
                 f"there is no package '{name}', but an environment of that name",
-                hint="to see what it holds, and whether it suits this node:",
+                hint="'hpcstack env' commands take it, and others after -e. To see what it holds:",
                 commands=[f"hpcstack env install {name} --dry-run"],
             )
         known = set(self._paths)

@@ -65,6 +65,8 @@ def test_a_source_out_of_reach_is_refused_with_an_offer(toys, server):
         assert message.startswith("the source of app@4.1.1 is out of reach")
         assert "  hpcstack install app@4.1.4" in message.splitlines()
         assert installed() == []
+        notes = install("app@4.1.1", dry_run=True).notes
+        assert "the source of app@4.1.1 was out of reach when last tried" in notes
         install("app@4.1")
     assert hpcstack.find("app")[0].node.version == "4.1.4"
 
