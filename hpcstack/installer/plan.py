@@ -77,7 +77,9 @@ def plan_for(
             return Task(node, "unpack", packed=packed[node.hash])
         receipt = receipts[node.hash]
         if receipt is None:
-            reasons = [_differences(storable(node), each) for each in others.get(node.label, ())]
+            # A cache knows, but does not hold, what may not be redistributed.
+            unlike = (each for each in others.get(node.label, ()) if each.hash != node.hash)
+            reasons = [_differences(storable(node), each) for each in unlike]
             nearest = min(reasons, key=len, default=[])
             return Task(node, "build", why=", ".join(nearest))
         earlier = receipt.node

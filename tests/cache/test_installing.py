@@ -41,6 +41,7 @@ def test_a_build_over_what_is_restricted_lends_its_choices_while_that_is_in_reac
     other = elsewhere(toys)
     plan = other.run("install", "app", "--dry-run", *using(key)).out
     assert "1 package to build, 1 from a cache" in plan and "base@1.0" in plan
+    assert "changed" not in plan
 
     (toys.folder / "sources/base-1.0.tar").unlink()
     said = other.run("install", "app", *using(key)).err

@@ -1,12 +1,17 @@
 """What users have stored must open in every later release. Add samples; never edit one."""
 
+import shutil
 from pathlib import Path
 
 import pytest
 
 import hpcstack
 from hpcstack import HpcstackError
+from hpcstack.cache import entry
 from hpcstack.environments.lockfile import read_lockfile
+from hpcstack.environments.states import read_state
+from hpcstack.store.contents import differences
+from hpcstack.support.records import read_record
 
 SAMPLES = Path(__file__).with_name("samples")
 HASH = "6gmnndvzbbve"
@@ -32,6 +37,29 @@ def test_a_lockfile_of_format_1():
     [root] = graph.roots
     assert (root.hash, graph.compiler(root).label) == (HASH, "gcc@12.2.0")
     assert (root.build.args, root.files["fix.patch"].text) == (("FAST={fast:01}",), "a patch\n")
+
+
+def test_a_list_of_files_of_format_1(tmp_path):
+    (tmp_path / ".hpcstack").mkdir(), (tmp_path / "bin").mkdir()
+    shutil.copy(SAMPLES / "files-1.json", tmp_path / ".hpcstack/files.json")
+    (tmp_path / "bin/other").symlink_to("sample")
+    assert differences(tmp_path) == ["bin/sample is missing"]
+
+
+def test_a_state_of_format_1(tmp_path):
+    shutil.copy(SAMPLES / "state-1.json", tmp_path / "state.json")
+    state = read_state(tmp_path)
+    assert (state.roots, state.families) == ((HASH,), ("mpi",))
+    assert [(each.name, each.action) for each in state.changes] == [
+        ("PATH", "prepend"),
+        ("MODE", "set"),
+    ]
+
+
+def test_a_cache_entry_of_format_1():
+    found = read_record(SAMPLES / "entry-1.json", entry.Entry, entry.FORMAT)
+    assert (found.receipt.node.hash, found.size, found.longest_root) == (HASH, 2048, 3)
+    assert [node.label for node in found.restricted] == ["vendor@2.0"]
 
 
 def test_a_receipt_of_a_later_format_is_refused_by_name(toys):
