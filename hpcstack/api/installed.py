@@ -118,9 +118,8 @@ def installed_graph(environment: str | Path, site: Site) -> Graph:
     return site.store.graph(r.node for r in site.store.receipts() if r.node.hash in roots)
 
 
-def receipts_of(environment: str | Path, site: Site) -> list[Receipt]:
-    """Of an environment's packages and all that they need. Dependencies come first."""
-    graph = installed_graph(environment, site)
+def receipts_of(graph: Graph, site: Site) -> list[Receipt]:
+    """Of its roots and all that they need. Dependencies come first."""
     return list(filter(None, map(site.store.receipt, graph.closure(graph.roots, KEPT))))
 
 

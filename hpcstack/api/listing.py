@@ -23,13 +23,14 @@ def find(
     if specs is None and not environment:
         return Store(Layout(settings.root)).receipts()
     # Only a spec needs the recipes, which take as long to import as a large store takes to read.
-    from hpcstack.api.installed import matching, receipts_of
+    from hpcstack.api.installed import installed_graph, matching, receipts_of
     from hpcstack.installer.world import site_of
 
     site = site_of(settings)
     if environment:
         require_either(specs, environment)
-        return sorted(receipts_of(environment, site), key=lambda each: each.node.name)
+        receipts = receipts_of(installed_graph(environment, site), site)
+        return sorted(receipts, key=lambda each: each.node.name)
     found = {
         each.node.hash: each for spec in as_specs(specs or "") for each in matching(spec, site)
     }

@@ -48,7 +48,7 @@ def create_mirror(
     if environment:
         locker = locker_of(environment, settings, profile, reporter=reporter)
         site = locker.site
-        graph, fetched = _of_environment(locker, reporter)
+        graph, fetched = _of_environment(locker)
     else:
         site = site_of(settings or Settings.load(), profile)
         request = Request(as_specs(specs or ""))
@@ -69,7 +69,7 @@ def _gather(
     return final.graph, list(fetched.values())
 
 
-def _of_environment(locker: Locker, reporter: Reporter) -> tuple[Graph, list[Fetched]]:
+def _of_environment(locker: Locker) -> tuple[Graph, list[Fetched]]:
     lines: dict[str, Resolved] = {}
 
     def resolve() -> Graph:
@@ -77,7 +77,7 @@ def _of_environment(locker: Locker, reporter: Reporter) -> tuple[Graph, list[Fet
         graphs = [readdressed(each.graph, locker) for each in lines.values()]
         return Graph.union(graphs)
 
-    site = locker.site
+    site, reporter = locker.site, locker.reporter
     graph, fetched = _gather(resolve, site, reporter)
     if any(map(locker.staleness, lines)):
         locker.write(lines)

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from hpcstack.api.installed import matching, not_installed, receipts_of, the_one
+from hpcstack.api.installed import installed_graph, matching, not_installed, receipts_of, the_one
 from hpcstack.api.specs import Specs, as_specs, require_either
 from hpcstack.installer.garbage import Garbage, collect
 from hpcstack.installer.install import run_checks
@@ -10,7 +10,6 @@ from hpcstack.installer.reporter import Reporter
 from hpcstack.installer.verification import Verdict, damaged, verdicts
 from hpcstack.installer.world import site_of
 from hpcstack.settings import Settings
-from hpcstack.spec.node import KEPT
 from hpcstack.store.receipt import Receipt
 from hpcstack.store.reserve import even_when_full
 from hpcstack.store.sharing import writing_to_root
@@ -29,7 +28,7 @@ def verify(
     site = site_of(settings or Settings.load())
     if environment:
         require_either(specs, environment)
-        return list(verdicts(receipts_of(environment, site), site))
+        return list(verdicts(receipts_of(installed_graph(environment, site), site), site))
     if specs is None:
         return [*verdicts(site.store.receipts(), site), *damaged(site)]
     roots = []
@@ -37,8 +36,7 @@ def verify(
         if not (found := matching(spec, site)):
             raise not_installed(spec, site)
         roots += [receipt.node for receipt in found]
-    nodes = site.store.graph(roots).closure(roots, KEPT)
-    return list(verdicts([each for each in map(site.store.receipt, nodes) if each], site))
+    return list(verdicts(receipts_of(site.store.graph(roots), site), site))
 
 
 def test(
@@ -52,7 +50,7 @@ def test(
     require_either(specs, environment)
     site = site_of(settings or Settings.load())
     if environment:
-        receipts = receipts_of(environment, site)
+        receipts = receipts_of(installed_graph(environment, site), site)
     else:
         receipts = [the_one(spec, site) for spec in as_specs(specs or "")]
     return run_checks([each.node for each in receipts], site, reporter or Reporter())

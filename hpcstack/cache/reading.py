@@ -72,7 +72,7 @@ class Caches:
         entries = [each.entry for each in found if isinstance(each, Packed)]
         nodes = {entry.receipt.node.hash: entry.receipt.node for entry in entries}
         for node in (node for entry in entries for node in entry.restricted):
-            if node.hash not in nodes and all(map(self._reach.in_reach, node.artifacts())):
+            if node.hash not in nodes and self._reach.has_sources_of(node):
                 nodes[node.hash] = node
         return [node for node in nodes.values() if node.name in names]
 

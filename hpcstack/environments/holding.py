@@ -43,7 +43,7 @@ def holding(
         choice = Held(
             node, frozenset() if node.external else variants, compiler.hash if compiler else ""
         )
-        if resource and not all(map(site.reach.in_reach, node.artifacts())):
+        if resource and not site.reach.has_sources_of(node):
             choice = _without_source(choice, site)
         held[node.name] = choice
     kept = tuple(

@@ -10,6 +10,7 @@ from hpcstack.fetch.downloads import Downloads
 from hpcstack.fetch.errors import Unavailable
 from hpcstack.fetch.memory import Memory
 from hpcstack.fetch.mirror import Mirror, open_mirror
+from hpcstack.spec.node import Node
 from hpcstack.spec.source import Address, Artifact
 
 
@@ -30,6 +31,9 @@ class Reach:
             or any(not self.obstacle(artifact, address) for address in artifact.addresses)
             or self._downloads.has(artifact)
         )
+
+    def has_sources_of(self, node: Node) -> bool:
+        return all(map(self.in_reach, node.artifacts()))
 
     def mirrored(self, artifact: Artifact) -> bool:
         return any(mirror.find(artifact) for mirror in self.mirrors)

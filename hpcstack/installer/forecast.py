@@ -52,9 +52,7 @@ def _building(graph: Graph, site: Site) -> Iterator[Observation]:
         check_before_building(plan, site, Reporter(), create=False)
     except HpcstackError as error:
         problems.append(as_problem("build", error))
-    if lost := [
-        node.label for node in building if not all(map(site.reach.in_reach, node.artifacts()))
-    ]:
+    if lost := [node.label for node in building if not site.reach.has_sources_of(node)]:
         fix = "bring the sources with --mirror, or try them again with --refresh"
         problems.append(Observation("build", "problem", f"out of reach: {', '.join(lost)}", fix))
     yield from problems or [

@@ -82,7 +82,7 @@ def install_graph(
         # Nothing is written, so this also works in a root that the user can only read.
         announce(plan)
         for node in plan.nodes("build"):
-            if not all(map(site.reach.in_reach, node.artifacts())):
+            if not site.reach.has_sources_of(node):
                 reporter.note(f"the source of {node.label} was out of reach when last tried")
         if not options.dry_run:
             once_fetched()
