@@ -25,14 +25,22 @@ _MODULES = {
         "EditResult",
         "add_to_environment",
         "create_environment",
+        "develop",
         "remove_from_environment",
     ],
+    "api.generations": [
+        "HistoryEntry",
+        "environment_history",
+        "environment_view",
+        "roll_back_environment",
+    ],
+    "api.externals": ["ImportResult", "import_externals"],
     "api.exports": ["export_container", "export_pipeline", "export_sbom"],
     "api.mirrors": ["create_mirror"],
     "api.caches": ["PushResult", "push_to_cache"],
     "api.modules": ["module_folder", "refresh_modules", "set_default_module"],
     "api.logs": ["log_file"],
-    "api.find": ["DamageWarning", "find"],
+    "api.find": ["DamageWarning", "declared_externals", "find"],
     "api.repair": ["repair"],
     "maintenance.repair": ["RepairResult"],
     "api.load_and_uninstall": ["loaded", "location", "module_file", "uninstall"],
@@ -82,8 +90,15 @@ if TYPE_CHECKING:
     from hpcstack.api.exports import export_container as export_container
     from hpcstack.api.exports import export_pipeline as export_pipeline
     from hpcstack.api.exports import export_sbom as export_sbom
+    from hpcstack.api.externals import ImportResult as ImportResult
+    from hpcstack.api.externals import import_externals as import_externals
     from hpcstack.api.find import DamageWarning as DamageWarning
+    from hpcstack.api.find import declared_externals as declared_externals
     from hpcstack.api.find import find as find
+    from hpcstack.api.generations import HistoryEntry as HistoryEntry
+    from hpcstack.api.generations import environment_history as environment_history
+    from hpcstack.api.generations import environment_view as environment_view
+    from hpcstack.api.generations import roll_back_environment as roll_back_environment
     from hpcstack.api.host import doctor as doctor
     from hpcstack.api.host import find_externals as find_externals
     from hpcstack.api.install import install as install
@@ -99,6 +114,7 @@ if TYPE_CHECKING:
     from hpcstack.api.manifests import EditResult as EditResult
     from hpcstack.api.manifests import add_to_environment as add_to_environment
     from hpcstack.api.manifests import create_environment as create_environment
+    from hpcstack.api.manifests import develop as develop
     from hpcstack.api.manifests import remove_from_environment as remove_from_environment
     from hpcstack.api.mirrors import create_mirror as create_mirror
     from hpcstack.api.modules import module_folder as module_folder

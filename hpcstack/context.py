@@ -3,6 +3,7 @@
 from msgspec import Struct
 
 from hpcstack.activation.module_tree import ModuleTree
+from hpcstack.activation.site_tree import SiteModuleTree
 from hpcstack.cache.pull import Caches
 from hpcstack.fetch.availability import Availability
 from hpcstack.host.inventory import Host
@@ -33,6 +34,10 @@ class Context(Struct, frozen=True):
         return ModuleTree(self.store, self.settings, self.host.platform)
 
     @property
+    def site_modules(self) -> SiteModuleTree:
+        return SiteModuleTree(self.modules, self.leases)
+
+    @property
     def inputs(self) -> ResolverInputs:
         return ResolverInputs(
             self.settings, self.repository, self.host, self.store, self.availability, self.caches
@@ -40,11 +45,18 @@ class Context(Struct, frozen=True):
 
 
 def repository_of(settings: Settings) -> Repository:
-    return Repository(settings.repos, (each.spec.name for each in settings.externals.values()))
+    provided: dict[str, set[str]] = {}
+    for each in settings.externals.values():
+        provided.setdefault(each.spec.name, set()).update(spec.name for spec in each.provides)
+    return Repository(settings.repos, provided)
+
+
+def store_of(settings: Settings) -> Store:
+    return Store(settings.root, settings.pad, settings.upstreams)
 
 
 def create_context(settings: Settings, profile: Profile | None = None) -> Context:
-    repository, store = repository_of(settings), Store(settings.root, settings.pad)
+    repository, store = repository_of(settings), store_of(settings)
     availability = Availability.of(settings)
     host, caches = Host(settings, repository, profile), Caches(settings, store, availability)
     return Context(settings, repository, host, store, availability, caches)

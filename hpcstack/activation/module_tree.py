@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from hpcstack.activation.module_index import ModuleIndex, version_of
+from hpcstack.activation.module_index import Kind, ModuleIndex, version_of
 from hpcstack.activation.modulefiles import MODULE_WRITERS, MODULERC_WRITERS, Module
 from hpcstack.activation.package_changes import package_changes, stack_changes
 from hpcstack.activation.shell_dialects import dialect_of
@@ -13,7 +13,7 @@ from hpcstack.activation.standalone_scripts import source_script
 from hpcstack.settings import Settings
 from hpcstack.spec.build_steps import EnvChange
 from hpcstack.spec.graph import Graph, dependencies_first
-from hpcstack.spec.node import RUNTIME_DEPS, Node
+from hpcstack.spec.node import HASHED_DEPS, RUNTIME_DEPS, Node
 from hpcstack.store.store import Store
 from hpcstack.support.errors import FileFormatError, HpcstackError, UsageError
 from hpcstack.support.files import has_content, read_limited, write_atomically
@@ -44,6 +44,11 @@ def families_of(nodes: Iterable[Node]) -> tuple[str, ...]:
     )
 
 
+def whatis_of(node: Node) -> dict[str, str]:
+    facts = {"Description": node.facts.description, "URL": node.facts.homepage}
+    return {"Name": node.name, "Version": node.version, **facts, "Spec": str(node)}
+
+
 def _build(node: Node) -> str:
     return f"{node.version}-{node.hash}"
 
@@ -67,18 +72,32 @@ class ModuleTree:
         return self.file(node, "sh").exists()
 
     def is_listed(self, node: Node) -> bool:
-        return self._index(node.name).is_explicit(_build(node))
+        return self._index(node.name).kind(_build(node)) == "explicit"
+
+    def is_in_development(self, node: Node) -> bool:
+        return self._index(node.name).kind(_build(node)) == "develop"
+
+    def is_listed_upstream(self, node: Node) -> bool:
+        theirs = self.store.prefix(node).parents[1] / self.base.relative_to(self.store.root)
+        return ModuleIndex(theirs / _INDEX / node.name).kind(_build(node)) == "explicit"
+
+    def precedence(self, node: Node) -> tuple[bool, bool]:
+        """Whether `module load NAME` was set to load this build, and whether NAME/VERSION does."""
+        index = self._index(node.name)
+        return index.is_chosen(_build(node)), index.has_alias(_build(node))
 
     def write(self, graph: Graph, node: Node, *, explicit: bool) -> None:
         """Writes the module in every format. `module avail` lists it only if it is `explicit`."""
         texts = self._texts(graph, node)
         for format in MODULE_WRITERS:
-            _write_if_changed(self.file(node, format), texts[format])
-        self._index(node.name).add(_build(node), explicit=explicit)
+            write_if_changed(self.file(node, format), texts[format])
+        is_developed = any(each.developed_in for each in graph.closure([node], HASHED_DEPS))
+        kind: Kind = "develop" if is_developed else "explicit" if explicit else "hidden"
+        self._index(node.name).add(_build(node), kind)
         self._write_modulercs(node.name)
         # Write the sh file last, because is_written checks only that file.
         for format in ("fish", "csh", "sh"):
-            _write_if_changed(self.file(node, format), texts[format])
+            write_if_changed(self.file(node, format), texts[format])
 
     def problems(self, graph: Graph, node: Node) -> Iterator[str]:
         """Reports the damaged files of a module. A killed install may lack some of them."""
@@ -124,7 +143,7 @@ class ModuleTree:
         found = {(link.parent.name, link.stem) for link in indexed}
         for format in FORMATS:
             found |= {
-                (path.parent.name, path.name.removesuffix(_suffix(format)))
+                (path.parent.name, path.name.removesuffix(suffix_of(format)))
                 for path in self.folder(format).glob("*/[!.]*")
                 if path.parent.name != "env"
             }
@@ -135,7 +154,7 @@ class ModuleTree:
         self, name: str, summary: str, changes: Sequence[EnvChange], families: Sequence[str] = ()
     ) -> None:
         for path, text in self._environment_texts(name, summary, changes, families):
-            _write_if_changed(path, text)
+            write_if_changed(path, text)
 
     def environment_problems(
         self,
@@ -161,7 +180,7 @@ class ModuleTree:
             self._path(environment_module_name(name), format).unlink(missing_ok=True)
 
     def _path(self, module: str, format: str) -> Path:
-        return self.folder(format) / (module + _suffix(format))
+        return self.folder(format) / (module + suffix_of(format))
 
     def _index(self, name: str) -> ModuleIndex:
         return ModuleIndex(self.base / _INDEX / name)
@@ -178,15 +197,8 @@ class ModuleTree:
         changes = []
         for each in (*(each for each in reached if each.external), node):
             changes += package_changes(self.store, graph, each, self.settings)
-        whatis = {
-            "Name": node.name,
-            "Version": node.version,
-            "Description": node.facts.description,
-            "URL": node.facts.homepage,
-            "Spec": str(node),
-        }
         loads = [module_name(each) for each in reached if not each.external]
-        return Module(node.name, whatis, changes, loads, families_of([node]))
+        return Module(node.name, whatis_of(node), changes, loads, families_of([node]))
 
     def _remove(self, name: str, build: str, successor: str | None) -> None:
         for format in FORMATS:
@@ -200,18 +212,18 @@ class ModuleTree:
         while (modulerc := self._index(name).modulerc()) != written:
             for format, render in MODULERC_WRITERS.items():
                 path = self._path(f"{name}/.modulerc", format)
-                if modulerc.aliases:
-                    _write_if_changed(path, render(modulerc))
+                if modulerc.aliases or modulerc.hidden:
+                    write_if_changed(path, render(modulerc))
                 else:
                     path.unlink(missing_ok=True)
             written = modulerc
 
 
-def _suffix(format: str) -> str:
+def suffix_of(format: str) -> str:
     return "" if format == "tcl" else f".{format}"
 
 
-def _write_if_changed(path: Path, text: str) -> None:
+def write_if_changed(path: Path, text: str) -> None:
     """Writes a file only if it differs. On NFS, replacing a file fails a job that is reading it."""
     if not has_content(path, content := text.encode(errors="surrogateescape")):
         write_atomically(path, content)

@@ -23,7 +23,7 @@ from hpcstack.store.receipt import Receipt
 from hpcstack.store.store import Store
 from hpcstack.support.errors import HpcstackError, UsageError
 
-Outcome = Literal["pushed", "there already", "not redistributable"]
+Outcome = Literal["pushed", "there already", "not redistributable", "in development"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,7 +67,11 @@ def push_to_cache(
         Path(key), passphrase or (lambda: os.getenv("HPCSTACK_PASSPHRASE", ""))
     )
 
+    in_development = graph.in_development()
+
     def push_node(node: Node) -> PushResult:
+        if node.hash in in_development:
+            return PushResult(node, "in development")
         if not (node.facts.redistribute or restricted):
             return PushResult(node, "not redistributable")
         reporter.phase(node, "pack")
@@ -88,6 +92,7 @@ def push_to_cache(
     nodes = [node for node in graph.closure(graph.roots, HASHED_DEPS) if not node.external]
     # All packages are verified first, so that a cache never gets only a part of a stack.
     wanted = (node for node in nodes if node.facts.redistribute or restricted)
+    wanted = (node for node in wanted if node.hash not in in_development)
     receipts = {node.hash: _verified_receipt(node, context.store) for node in wanted}
     with pushing_to(folder):
         return list(map(push_node, nodes))

@@ -11,7 +11,7 @@ from hpcstack.environments.install import install_locked
 from hpcstack.environments.locator import locate
 from hpcstack.environments.lock.locked_graph import LockfileSource
 from hpcstack.environments.lock.locker import LockEntry, Locker, LockPolicy
-from hpcstack.environments.lock.warnings import lock_warnings
+from hpcstack.environments.lock.warnings import flipped_variants, lock_warnings
 from hpcstack.environments.manifest.model import load_environment
 from hpcstack.environments.state.generations import installed_entries
 from hpcstack.environments.state.switch import uninstall_entry
@@ -20,6 +20,7 @@ from hpcstack.installer.defects import defect_warnings, defects_in, replace_comm
 from hpcstack.installer.options import InstallOptions
 from hpcstack.installer.plan import Plan
 from hpcstack.installer.reporter import Reporter
+from hpcstack.installer.site_warnings import site_warnings
 from hpcstack.installer.warnings import dropped_default_variants
 from hpcstack.settings import Settings
 from hpcstack.spec.graph import Graph
@@ -40,10 +41,14 @@ def open_locker(
     return Locker(environment, context, policy or LockPolicy(), reporter or Reporter())
 
 
-def environment_graph(locker: Locker) -> Graph:
-    """Returns the graph that an install would start from. It pins no wheels and writes nothing."""
+def environment_source(locker: Locker) -> LockfileSource:
+    """Returns the source of an install's graph. It pins no wheels and writes nothing."""
     locker.policy = replace(locker.policy, pin_wheels=False)
-    return LockfileSource(locker).graph()
+    return LockfileSource(locker)
+
+
+def environment_graph(locker: Locker) -> Graph:
+    return environment_source(locker).graph()
 
 
 def update_lockfile(locker: Locker) -> dict[str, LockEntry]:
@@ -59,7 +64,12 @@ def update_lockfile(locker: Locker) -> dict[str, LockEntry]:
         reporter.note(text)
     notes: list[str] = []
     for name, graph in zip(entries, graphs, strict=True):
-        notes += dropped_default_variants(graph, graph, [locker.request(name)], repository, host)
+        requests = [locker.request(name)]
+        notes += dropped_default_variants(graph, graph, requests, repository, host)
+        if locker.policy.update is not None and (before := locker.locked(name)):
+            notes += flipped_variants(before.graph, graph)
+        for text in site_warnings(graph, requests, context.inputs):
+            reporter.warning(text)
     notes += repository.warnings(node.name for graph in graphs for node in graph)
     for text in dict.fromkeys(notes):
         reporter.note(text)

@@ -141,6 +141,14 @@ def _prepare(
     in_checkout: bool,
 ) -> tuple[BuildRequirements, Bundle]:
     """Works out what a build on another machine needs, and writes hpcstack-export/."""
+    for name, table in locker.environment.overrides.items():
+        if "develop" in table:
+            raise HpcstackError(
+                f"{name} is in development, and its checkout exists only on this machine",
+                hint="to export the environment, first run:",
+                commands=[f"hpcstack env develop {locker.locator.quoted} {name} --off"],
+                code="invalid-file",
+            )
     note, names = cache(locker.reporter.note), locker.environment.selected_entries
     locked = _lock_if_needed(locker, names) if lock else _up_to_date(locker, names)
     if len(locked) < len(names):

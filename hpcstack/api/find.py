@@ -8,6 +8,8 @@ from hpcstack.api.store_queries import Lookup, everything
 from hpcstack.context import Context, create_context
 from hpcstack.environments.state.generations import installed_folder
 from hpcstack.settings import Settings
+from hpcstack.spec.node import Node
+from hpcstack.spec.spec import Spec
 from hpcstack.spec.version import Version
 from hpcstack.store.damage import closure_of
 from hpcstack.store.receipt import Receipt
@@ -33,6 +35,19 @@ def find(
     for text in damage.values():
         warnings.warn(text, DamageWarning, stacklevel=2)
     return receipts
+
+
+def declared_externals(
+    specs: Specs | None = None, *, settings: Settings | None = None
+) -> list[Node]:
+    """Returns the usable declared externals that match the specs, or all of them."""
+    return externals_for(specs, create_context(settings or Settings.load()))
+
+
+def externals_for(specs: Specs | None, context: Context) -> list[Node]:
+    wanted = [Spec()] if specs is None else as_specs(specs)
+    nodes = {node.hash: node for spec in wanted for node in Lookup(context).externals(spec)}
+    return sorted(nodes.values(), key=lambda node: (node.name, Version(node.version), node.hash))
 
 
 def find_with_damage(

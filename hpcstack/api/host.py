@@ -112,14 +112,26 @@ def _check_build_tools(host: Host) -> Iterator[Diagnostic]:
 
 def _check_externals(context: Context) -> Iterator[Diagnostic]:
     """Checks the externals that builds link to, both declared and detected."""
-    for declared in dict.fromkeys(each.spec.name for each in context.settings.externals.values()):
-        for node in context.host.declared(context.repository.get(declared)):
-            if error := context.host.broken.get(node.hash):
-                yield as_problem("external", error)
-            else:
-                yield Diagnostic("external", "ok", f"{node} in {context.store.prefix(node)}")
+    host = context.host
+    declared = [
+        n for name in host.declared_names for n in host.declared(context.repository.get(name))
+    ]
+    optional = list(filter(host.is_optional, declared))
+    for node in (each for each in declared if not host.is_optional(each)):
+        try:
+            host.with_modules(node)
+            yield Diagnostic("external", "ok", f"{node} in {context.store.prefix(node)}")
+        except HpcstackError as error:
+            yield as_problem("external", error)
+    errors = [host.broken[node.hash].message for node in optional if node.hash in host.broken]
+    if optional:
+        text = f"{len(optional) - len(errors)} of {len(optional)} buildable externals are usable"
+        fix = "import the site's packages again, or remove these declarations" if errors else ""
+        yield Diagnostic(
+            "external", "note" if errors else "ok", "\n".join([text, *errors[:5]]), fix
+        )
     for recipe in context.repository.readable():
-        if not (recipe.detect and recipe.detect.link) or context.host.is_declared(recipe.name):
+        if not (recipe.detect and recipe.detect.link) or host.is_bound(recipe.name):
             continue
         if not context.host.found(recipe):
             yield Diagnostic(recipe.name, "ok", "not on the host; installed when needed")

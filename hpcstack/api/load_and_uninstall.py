@@ -7,11 +7,13 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from hpcstack.activation.package_changes import stack_changes
-from hpcstack.api.arguments import Specs, as_specs
+from hpcstack.api.arguments import Specs, as_specs, one_spec
+from hpcstack.api.modules import use_upstream
 from hpcstack.api.store_queries import Lookup
 from hpcstack.build.dev_environment import development_changes
 from hpcstack.context import Context, create_context
 from hpcstack.installer.reporter import Reporter
+from hpcstack.installer.site_warnings import mixed_externals
 from hpcstack.maintenance.uninstall import uninstall_nodes
 from hpcstack.settings import Settings
 from hpcstack.spec.node import Node
@@ -20,14 +22,18 @@ from hpcstack.store.permissions import writing_to_root
 
 
 def location(spec: Specs, *, settings: Settings | None = None) -> Path:
-    """Returns the prefix of the one installed package that matches `spec`."""
+    """Returns the prefix of the one installed package, or else external, that matches `spec`."""
     context = create_context(settings or Settings.load())
-    return context.store.prefix(Lookup(context).one(spec).node)
+    lookup = Lookup(context)
+    if external := lookup.one_external(one_spec(spec)):
+        return context.store.prefix(context.host.with_modules(external))
+    return context.store.prefix(lookup.one(spec).node)
 
 
 def module_file(spec: Specs, format: str = "sh", *, settings: Settings | None = None) -> Path:
     """Returns the path of a package's module file. `format` is sh, csh, fish, tcl or lua."""
     context = create_context(settings or Settings.load())
+    use_upstream(spec, context)
     graph, modules = Lookup(context).graph(spec), context.modules
     [node] = graph.roots
     if any(modules.problems(graph, node)) or not modules.is_written(node):
@@ -43,10 +49,14 @@ def loaded(
     settings: Settings | None = None,
     environ: Mapping[str, str] | None = None,
     dev: bool = False,
+    reporter: Reporter | None = None,
 ) -> dict[str, str]:
     """Returns `environ` (default: os.environ) with packages loaded. `dev` adds their compilers."""
     context = create_context(settings or Settings.load())
-    graph = Lookup(context).graph(specs)
+    graph = Lookup(context).loadable(specs)
+    if reporter and len(graph.roots) > 1:
+        for text in mixed_externals(graph, graph.roots):
+            reporter.warning(text)
     changes = stack_changes(context.store, graph, graph.roots, context.settings)
     if dev:
         with writing_to_root(context.settings):

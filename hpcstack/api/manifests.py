@@ -10,7 +10,9 @@ from hpcstack.environments.locator import locate
 from hpcstack.environments.manifest import edit
 from hpcstack.environments.spack import convert
 from hpcstack.settings import Settings
+from hpcstack.spec.spec import package_name
 from hpcstack.support.errors import UsageError
+from hpcstack.support.paths import absolute
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,6 +22,7 @@ class EditResult:
     name: str
     path: Path
     dropped: tuple[str, ...] = ()
+    is_empty: bool = False
 
 
 def create_environment(
@@ -35,11 +38,12 @@ def create_environment(
         raise UsageError("--from cannot be used with specs or --extends", hint="add them later")
     settings, left_out = settings or Settings.load(), list[str]()
     if from_spack:
-        text, left_out = convert.from_spack(Path(from_spack), repository_of(settings))
+        text, left_out, has_specs = convert.from_spack(Path(from_spack), repository_of(settings))
     else:
+        has_specs = bool(specs or extends)
         text = create.new_manifest(list(as_specs(specs)) if specs else [], extends, settings)
     locator = create.create(str(name), text, settings, shadows=extends)
-    return EditResult(str(locator.on("")), locator.path, tuple(left_out))
+    return EditResult(str(locator.on("")), locator.path, tuple(left_out), not has_specs)
 
 
 def add_to_environment(
@@ -50,6 +54,20 @@ def add_to_environment(
     locator = locate(name, settings.root)
     written, replaced = edit.add_specs(locator, list(as_specs(specs)), settings)
     return EditResult(str(written.on("")), written.path, tuple(replaced))
+
+
+def develop(
+    name: str | Path, package: str, checkout: Path | str | None, *, settings: Settings | None = None
+) -> EditResult:
+    """Makes the environment build a package from `checkout` from now on. None ends that."""
+    settings = settings or Settings.load()
+    folder = None if checkout is None else absolute(checkout)
+    if folder and not folder.is_dir():
+        raise UsageError(f"there is no folder {folder}", hint="give the folder of the source code")
+    written = edit.set_checkout(
+        locate(name, settings.root), package_name(package), folder, settings
+    )
+    return EditResult(str(written), written.path)
 
 
 def remove_from_environment(

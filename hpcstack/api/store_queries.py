@@ -1,6 +1,7 @@
 """Finds installed packages by spec or by environment."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from hpcstack.api.arguments import Specs, as_specs, one_spec
@@ -12,7 +13,8 @@ from hpcstack.environments.state.generations import (
     installed_generations,
 )
 from hpcstack.spec.graph import Graph
-from hpcstack.spec.node import HASHED_DEPS
+from hpcstack.spec.matching import matches_node
+from hpcstack.spec.node import HASHED_DEPS, Node
 from hpcstack.spec.spec import Spec
 from hpcstack.spec.version import Version
 from hpcstack.store.damage import Closure, MissingPackage, closure_of, whole_store
@@ -35,7 +37,7 @@ class Lookup:
 
     def __init__(self, context: Context) -> None:
         self._settings, self._repository = context.settings, context.repository
-        self._host, self._store = context.host, context.store
+        self._host, self._store, self._inputs = context.host, context.store, context.inputs
 
     def matching(self, spec: Spec) -> list[Receipt]:
         """Returns the receipts that match `spec`, for any platform."""
@@ -64,6 +66,48 @@ class Lookup:
                 code="ambiguous",
             )
         return found[0]
+
+    def externals(self, spec: Spec) -> list[Node]:
+        """Returns the declared externals that match `spec`."""
+        if not self._settings.externals:
+            return []
+        # The resolver's modules are slow to import, and most roots declare no external.
+        from hpcstack.resolver.external_graph import matching_externals  # noqa: PLC0415
+
+        return matching_externals(self.canonical(spec), self._inputs)
+
+    def loadable(self, specs: Specs) -> Graph:
+        """Like `graph`, but a spec that matches no installed package may name an external."""
+        wanted = as_specs(specs)
+        chosen = {spec: node for spec in wanted if (node := self.one_external(spec))}
+        if not chosen:
+            return self.graph(specs)
+        from hpcstack.resolver.external_graph import external_graph  # noqa: PLC0415
+
+        graphs = (
+            external_graph([chosen[spec]], self._inputs) if spec in chosen else self.graph(spec)
+            for spec in wanted
+        )
+        return Graph.union(list(graphs))
+
+    def one_external(self, spec: Spec) -> Node | None:
+        """Returns the only external that matches `spec`, unless an installed package does."""
+        if not self._settings.externals or self.matching(spec) or self.lost(spec):
+            return None
+        found = self.externals(spec)
+        if len(found) > 1:
+            raise HpcstackError(
+                f"{spec} matches {len(found)} externals",
+                details=[f"{n.hash}  {n}  {self._store.prefix(n)}" for n in found[:_MAX_LISTED]],
+                hint=f"choose one by its version or hash, such as {found[0].name}/{found[0].hash}",
+                code="ambiguous",
+            )
+        name = self._repository.own_name(spec.name)
+        if not found and self._host.is_declared(name):
+            for node in self._host.declared(self._repository.get(name)):
+                if node.hash in self._host.broken and matches_node(node, replace(spec, name=name)):
+                    raise self._host.broken[node.hash]
+        return found[0] if found else None
 
     def graph(
         self, specs: Specs | None, environment: str | Path | None = None, *, files: bool = False

@@ -36,7 +36,13 @@ def patch_path(context: BuildContext, index: int) -> Path:
 
 
 def steps_for(context: BuildContext, jobs: int) -> Iterator[Step]:
-    build, source = context.build, context.stage.source
+    yield from source_steps(context, jobs)
+    yield from build_steps(context, jobs)
+
+
+def source_steps(context: BuildContext, jobs: int) -> Iterator[Step]:
+    """The steps that turn the downloaded files into the source to build."""
+    source = context.stage.source
     assert context.node.source
     yield from script_steps("prepare", source, context.node.source.prepare)
     for index, patch in enumerate(context.node.patches):
@@ -46,6 +52,10 @@ def steps_for(context: BuildContext, jobs: int) -> Iterator[Step]:
         yield Step("patch", folder, (about,), partial(adapt_patch, context, patch, path))
         yield Step("patch", folder, ("patch", *options, "-i", str(path)))
     yield from _edits(context, jobs, installed=False)
+
+
+def build_steps(context: BuildContext, jobs: int) -> Iterator[Step]:
+    build, source = context.build, context.stage.source
     yield from script_steps("prepare", source, *build.prepare)
     args = tuple(context.expand(each, jobs) for each in build.args)
     system = import_module(f"hpcstack.build.systems.{build.system.replace('-', '_')}")

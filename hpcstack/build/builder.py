@@ -4,17 +4,19 @@ import contextlib
 import os
 import re
 import shutil
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import Path
 
-from hpcstack.build.build_plan import reserves_jobs, steps_for
+from hpcstack.build.build_plan import build_steps, reserves_jobs, source_steps
 from hpcstack.build.environment import BuildContext
 from hpcstack.build.exec.jobserver import JobLease, JobPool
 from hpcstack.build.exec.process import Processes
 from hpcstack.build.exec.sandbox import Sandbox
 from hpcstack.build.failed_builds import BuildAttempts
 from hpcstack.build.failures import BuildFailure, ExpectedFailure, PrefixChanged
+from hpcstack.build.incremental import IncrementalBuild
 from hpcstack.build.log import Log
 from hpcstack.build.prefix.fixup import fixup_prefix
 from hpcstack.build.prefix.linkage import Linkage
@@ -64,7 +66,7 @@ class Builder:
 
     def build(self) -> tuple[CheckResult, ...]:
         """Builds from source. After a failure, the stage is kept and the prefix is removed."""
-        resuming = self._only_checks_changed()
+        resuming = self._only_checks_changed() and not self.node.developed_in
         with self._in_new_prefix(append=resuming) as runner:
             if resuming:
                 runner.log.say("the build is unchanged, so only its checks run again")
@@ -83,7 +85,9 @@ class Builder:
                 extract(members(archive), self.prefix)
             self.on_phase("relocate")
             runner.log.say(f"from a binary cache, where it was built in {' or '.join(stores)}")
-            relocate(self.prefix, stores, self.context.interpreter_prefixes)
+            store, below = self.context.store, self.context.graph.closure([self.node])
+            upstream = [store.prefix(n) for n in below if not (n.external or store.is_writable(n))]
+            relocate(self.prefix, stores, self.context.interpreter_prefixes, upstream)
             rename_in_files(self.prefix, self.node.slug, self.prefix.name)
             return self._run_checks(runner)
 
@@ -95,8 +99,9 @@ class Builder:
             self.services.attempts.note(self.context)
             return runner.checks()
 
-    def clean_up(self) -> None:
-        remove_or_set_aside(self.stage.folder)
+    def clean_up(self, *, keep_stage: bool = False) -> None:
+        if not keep_stage:
+            remove_or_set_aside(self.stage.folder)
         remove_or_set_aside(self._backup)
         self.services.attempts.forget(self.node)
 
@@ -155,17 +160,31 @@ class Builder:
 
     def _compile(self, runner: StepRunner) -> None:
         self.on_phase("unpack")
-        self.stage.create()
+        incremental = IncrementalBuild(self.stage) if self.node.developed_in else None
+        if incremental:
+            incremental.start()
+        else:
+            self.stage.create()
         self.prefix.mkdir(parents=True)
         stage_sources(self.context, self.services.fetched)
         jobs = self.services.pool.reserve(self.job_lease) if reserves_jobs(self.node) else 1
         environ = self.context.environment(jobs)
-        for step in steps_for(self.context, jobs):
-            if step.only_if():
+
+        def run(steps: Iterable[Step]) -> None:
+            for step in (each for each in steps if each.only_if()):
                 self.confirm_lease()
                 self.on_phase(step.phase)
                 runner.log.say(f"{step.phase}: {step}")
                 self._run_step(step, runner, environ)
+
+        run(source_steps(self.context, jobs))
+        steps = list(build_steps(self.context, jobs))
+        if incremental:
+            setup = list(takewhile(lambda step: step.phase in ("prepare", "configure"), steps))
+            run(() if incremental.merge() else setup)
+            incremental.configured()
+            del steps[: len(setup)]
+        run(steps)
         self.services.pool.unreserve(self.job_lease)
         fixup_prefix(self.context)
 

@@ -1,6 +1,7 @@
 """The environment variables of a build or a check. The user's variables are not inherited."""
 
 import os
+import shlex
 import shutil
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -13,6 +14,7 @@ from hpcstack.build.compiler_wrappers import Toolchain, write_shim
 from hpcstack.build.stage import Stage
 from hpcstack.build.toolchain import linked_nodes, toolchain_for
 from hpcstack.host.basic_tools import basic_tool
+from hpcstack.host.compilers import debug_flags, family_name
 from hpcstack.host.programs import SYSTEM_PATH, is_program, is_system_path
 from hpcstack.host.shell_variables import environment_with
 from hpcstack.recipes.implicit_dependencies import PATCH_TOOL
@@ -89,7 +91,12 @@ class BuildContext:
     def toolchain(self, *, checking: bool = False) -> Toolchain:
         against = [self.node] * checking + linked_nodes(self.graph, self.node)
         own = () if checking else (self.prefix / "lib", self.prefix / "lib64")
-        return toolchain_for(self.store, self.compiler, against, like=self.node, own_folders=own)
+        like = self.node
+        if (checkout := like.developed_in) and not checking:
+            flags = debug_flags(family_name(self.compiler.name), self.stage.source, Path(checkout))
+            cppflags = f"{shlex.join(flags)} {like.flags.get('cppflags', '')}"
+            like = replace(like, flags=like.flags | {"cppflags": cppflags})
+        return toolchain_for(self.store, self.compiler, against, like=like, own_folders=own)
 
     def expand(self, text: str, jobs: int) -> str:
         compiler = self.graph.compiler(self.node)

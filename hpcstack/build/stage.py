@@ -21,6 +21,8 @@ from hpcstack.support.files import remove_tree, temporary_name
 MIN_FREE_BYTES = 512 << 20
 MIN_FREE_INODES = 20_000
 _QUOTA_PROBE_BYTES = 32 << 20
+# The folder among the stages that holds those of packages in development, which stay.
+DEVELOP_STAGES = "develop"
 
 
 class Stage(Struct, frozen=True):

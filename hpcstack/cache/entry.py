@@ -1,5 +1,7 @@
 """The files and records of a binary cache. docs/formats.md specifies them."""
 
+import os
+
 from hpcstack.spec.node import Node
 from hpcstack.store.receipt import Receipt
 from hpcstack.store.store import Store
@@ -43,7 +45,12 @@ class CacheEntry(Value, frozen=True):
     def fits(self, store: Store) -> bool:
         if self.obstacle:
             return str(store.opt) in self.stores
-        return self.longest_root is None or store.root_length <= self.longest_root
+        return self.longest_root is None or self.needed_root(store) <= self.longest_root
+
+    def needed_root(self, store: Store) -> int:
+        """The length of the longest root that its files may have to name."""
+        new = (each for each in store.upstreams.opts if str(each) not in self.stores)
+        return max([store.root_length, *(len(os.fsencode(each)) - len("/opt") for each in new)])
 
     @property
     def longest_root(self) -> int | None:

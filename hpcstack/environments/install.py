@@ -18,8 +18,9 @@ from hpcstack.installer import suggestions
 from hpcstack.installer.fetch_sources import SourcesUnreachable
 from hpcstack.installer.options import InstallOptions
 from hpcstack.installer.pipeline import prepare_install
-from hpcstack.installer.plan import Plan, plan_for
+from hpcstack.installer.plan import Plan
 from hpcstack.spec.graph import Graph
+from hpcstack.spec.node import HASHED_DEPS
 from hpcstack.spec.source import Artifact
 from hpcstack.support.errors import HpcstackError
 
@@ -65,7 +66,8 @@ def _switch_generations(
     reporter = source.locker.reporter
     with context.leases.usage(lambda holder: reporter.waiting(None, str(holder))):
         for entry_name, entry in source.entries.items():
-            if missing := plan_for(entry.graph, context.store).nodes("build"):
+            needed = entry.graph.closure(entry.graph.roots, HASHED_DEPS)
+            if missing := [n for n in needed if not (n.external or context.store.receipt(n))]:
                 problem = f"another process removed {missing[0].label} during this install"
                 raise HpcstackError(problem, hint="run the command again", code="concurrent-change")
             fetched = wheels[entry_name]

@@ -3,13 +3,11 @@
 import os
 
 from hpcstack.host.compilers import FAMILIES, family_name
-from hpcstack.host.declared_externals import stated_variants
+from hpcstack.host.declared_externals import unprobed_node
 from hpcstack.host.inventory import Host
 from hpcstack.recipes.model import Recipe
 from hpcstack.settings import DeclaredExternal
-from hpcstack.spec.accelerators import ARCH_VARIANTS
-from hpcstack.spec.hash import with_hash
-from hpcstack.spec.node import External, Node
+from hpcstack.spec.node import Node
 
 
 class AssumedExternalsHost(Host):
@@ -19,15 +17,4 @@ class AssumedExternalsHost(Host):
         is_absent = declared.prefix and not os.path.lexists(declared.prefix)
         if not is_absent or declared.modules or family_name(recipe.name) in FAMILIES:
             return super()._node(declared, recipe)
-        defaults = {
-            name: v.default for name, v in recipe.variants.items() if name not in ARCH_VARIANTS
-        }
-        node = Node(
-            recipe.name,
-            str(declared.spec.versions.ranges[0].low),
-            variants=defaults | stated_variants(declared, recipe),
-            external=External(str(declared.prefix), env=declared.env),
-        )
-        node = with_hash(node)
-        self.declarations[node.hash] = declared
-        return node
+        return unprobed_node(declared, recipe)

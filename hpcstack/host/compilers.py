@@ -40,6 +40,12 @@ def expected_programs(name: str, variants: Mapping[str, VariantValue]) -> dict[s
     }
 
 
+def debug_flags(family: str, built_in: Path, checkout: Path) -> list[str]:
+    """The flags for debug information that names the files of `checkout`, if the family can."""
+    maps_paths = _TABLE.get(family, {}).get("debug_prefix_map", True)
+    return ["-g", *[f"-fdebug-prefix-map={built_in}={checkout}"] * maps_paths]
+
+
 def version_of(family: str, program: str, environ: Mapping[str, str] | None = None) -> str:
     row = _TABLE[family]
     found = re.search(row["version"], output_of([program, *row["args"]], environ))

@@ -1,6 +1,7 @@
 """Turns a declared external into a node, and rejects one that is incomplete."""
 
 import os
+import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from hpcstack.host.site_modules import load_modules
 from hpcstack.recipes.model import Recipe
 from hpcstack.recipes.read_variants import canonical_variants
 from hpcstack.settings import DeclaredExternal
+from hpcstack.spec.accelerators import ARCH_VARIANTS
 from hpcstack.spec.build_steps import EnvChange
 from hpcstack.spec.hash import with_hash
 from hpcstack.spec.node import External, Node
@@ -35,19 +37,31 @@ def stated_variants(declared: DeclaredExternal, recipe: Recipe) -> dict[str, Var
     return stated
 
 
-def external_node(declared: DeclaredExternal, recipe: Recipe) -> Node:
+def variables_of(declared: DeclaredExternal) -> tuple[EnvChange, ...]:
     try:
-        loaded = load_modules(declared.modules, os.environ)
+        return (*load_modules(declared.modules, os.environ), *declared.env)
     except HpcstackError as error:
         error.message, error.code = f"{declared.place}: {error.message}", "broken-external"
         raise
-    env = (*loaded, *declared.env)
-    prefix = declared.prefix or _prefix_from(env, recipe, declared)
-    version = str(declared.spec.versions.ranges[0].low)
-    external = External(str(prefix), declared.modules, env)
+
+
+def loads_modules_later(declared: DeclaredExternal, name: str) -> bool:
+    """Whether the resolver can judge the external without the variables of its modules."""
+    return bool(declared.modules and declared.prefix) and family_name(name) not in FAMILIES
+
+
+def external_node(declared: DeclaredExternal, recipe: Recipe) -> Node:
+    env = declared.env if loads_modules_later(declared, recipe.name) else variables_of(declared)
+    prefix = declared.prefix or prefix_from(env, recipe)
+    if prefix is None:
+        raise declared.place.error(
+            f"loading {', '.join(declared.modules)} does not show where {recipe.name} is",
+            'add prefix = "FOLDER" next to the modules',
+        )
+    external = External(str(prefix), declared.modules, env, compiler=_built_by(declared))
     problem = external_problem(prefix, recipe)
     # Without a recipe nothing is read from the prefix, so it may be missing until the install.
-    if problem and (recipe.place or prefix.exists()):
+    if problem and (recipe.place or prefix.exists() or declared.buildable):
         raise declared.place.error(
             f"the external {declared.spec} is not usable: {problem}",
             "set its prefix to the folder that contains its bin, lib and include folders",
@@ -55,12 +69,31 @@ def external_node(declared: DeclaredExternal, recipe: Recipe) -> Node:
     family = family_name(recipe.name)
     node = Node(
         recipe.name,
-        version,
+        str(declared.version),
         variants=variants_at(prefix, recipe) | stated_variants(declared, recipe),
         external=external,
         programs=_compiler(declared, family, external) if family in FAMILIES else {},
     )
     return with_hash(node)
+
+
+def unprobed_node(declared: DeclaredExternal, recipe: Recipe) -> Node:
+    """Returns the node that the declaration alone describes, for a prefix that cannot be read."""
+    variants = {n: each.default for n, each in recipe.variants.items() if n not in ARCH_VARIANTS}
+    try:
+        variants |= stated_variants(declared, recipe)
+    except HpcstackError:
+        if not declared.buildable:
+            raise
+    prefix = str(declared.prefix or ",".join(declared.modules))
+    external = External(prefix, env=declared.env, compiler=_built_by(declared))
+    return with_hash(Node(recipe.name, str(declared.version), "", variants, external=external))
+
+
+def _built_by(declared: DeclaredExternal) -> str:
+    compiler = declared.spec.compiler
+    version = compiler.versions.ranges[0].low if compiler and compiler.versions else None
+    return f"{family_name(compiler.name)}@{version}" if compiler and version else ""
 
 
 def external_problem(prefix: Path, recipe: Recipe | None) -> str:
@@ -77,7 +110,7 @@ def _added(env: Sequence[EnvChange], *names: str) -> list[Path]:
     return [Path(entry) for value in values for entry in value.split(":") if os.path.isabs(entry)]
 
 
-def _prefix_from(env: Sequence[EnvChange], recipe: Recipe, declared: DeclaredExternal) -> Path:
+def prefix_from(env: Sequence[EnvChange], recipe: Recipe) -> Path | None:
     """Guesses the prefix from the variables that the external's modules set."""
     stem, family = recipe.name.upper().replace("-", "_"), family_name(recipe.name)
     roots = (f"{stem}_ROOT", f"{stem}_HOME", f"{stem}_DIR", f"EBROOT{stem}")
@@ -85,12 +118,8 @@ def _prefix_from(env: Sequence[EnvChange], recipe: Recipe, declared: DeclaredExt
     candidates = [*_added(env, *roots), *(folder.parent for folder in bins)]
     candidates += _added(env, "CMAKE_PREFIX_PATH")
     candidates += (f.parent for f in _added(env, "LD_LIBRARY_PATH", "LIBRARY_PATH", "CPATH"))
-    if not candidates:
-        raise declared.place.error(
-            f"loading {', '.join(declared.modules)} does not show where {recipe.name} is",
-            'add prefix = "FOLDER" next to the modules',
-        )
-    return next((each for each in candidates if not external_problem(each, recipe)), candidates[0])
+    usable = (each for each in candidates if not external_problem(each, recipe))
+    return next(usable, candidates[0] if candidates else None)
 
 
 def _compiler(declared: DeclaredExternal, family: str, external: External) -> dict[str, str]:
@@ -100,8 +129,9 @@ def _compiler(declared: DeclaredExternal, family: str, external: External) -> di
     environ = environment_with(external.env)
     folders = [Path(external.prefix, "bin"), *_added(external.env, "PATH")]
     others = []
-    for folder, suffix in ((each, end) for each in folders for end in ("", f"-{major}")):
-        programs = programs_in(folder, family, suffix)
+    usual = (programs_in(each, family, end) for each in folders for end in ("", f"-{major}"))
+    paths = {k: shutil.which(v, path=environ["PATH"]) or v for k, v in declared.programs.items()}
+    for programs in [{k: str(folders[0] / v) for k, v in paths.items()}] if paths else usual:
         if "c" in programs:
             version = version_of(family, programs["c"], environ)
             if version and Version(version) in wanted:

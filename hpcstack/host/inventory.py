@@ -1,24 +1,33 @@
 """The host as the resolver sees it. Each probe runs at most once, when it is first needed."""
 
+import dataclasses
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from threading import Thread
 
+from msgspec.structs import replace
+
 from hpcstack.host.compilers import FAMILIES, family_name
 from hpcstack.host.cpu_targets import default_target, family
-from hpcstack.host.declared_externals import external_node, stated_variants
+from hpcstack.host.declared_externals import (
+    external_node,
+    loads_modules_later,
+    unprobed_node,
+    variables_of,
+)
 from hpcstack.host.detect_compilers import find_compilers
 from hpcstack.host.detect_externals import find_copies
 from hpcstack.host.platform import this_platform
 from hpcstack.host.profile import Profile, this_profile
 from hpcstack.host.programs import is_system_path, search_path, which
-from hpcstack.recipes.model import Recipe
+from hpcstack.recipes.model import ProvidedVirtual, Recipe
 from hpcstack.recipes.repository import Repository
 from hpcstack.settings import DeclaredExternal, Settings
-from hpcstack.spec.hash import with_hash
-from hpcstack.spec.node import External, Node
-from hpcstack.support.errors import HpcstackError
+from hpcstack.spec.build_steps import EnvChange
+from hpcstack.spec.node import Edge, Node
+from hpcstack.spec.spec import Spec
+from hpcstack.support.errors import HpcstackError, did_you_mean
 
 
 def _platform_of(profile: Profile) -> str:
@@ -34,6 +43,8 @@ class Host:
         self.is_foreign = bool(profile and profile.is_foreign)
         self.platform = _platform_of(profile) if profile and self.is_foreign else this_platform()
         self._declared: dict[str, list[Node]] = {}
+        self._nodes: dict[str, Node] = {}
+        self._variables: dict[str, tuple[EnvChange, ...]] = {}
         self._found: dict[str, list[Node]] = {}
         self._searches: dict[str, Thread] = {}
         # Keyed by node hash. A broken declaration is an error only in a graph that uses it.
@@ -62,40 +73,104 @@ class Host:
         return which(program, self.path)
 
     @cached_property
-    def _by_name(self) -> dict[str, list[DeclaredExternal]]:
-        named: dict[str, list[DeclaredExternal]] = {}
-        for declared in self._settings.externals.values():
-            recipe = self._repository.find(declared.spec.name)
-            if recipe is None:
+    def _labels(self) -> dict[str, list[str]]:
+        """The labels of the declared externals, by the name of their package."""
+        named: dict[str, list[str]] = {}
+        for label, declared in self._settings.externals.items():
+            if self._repository.is_virtual(declared.spec.name):
                 unknown = self._repository.unknown(declared.spec.name)
-                raise declared.place.error(unknown.message, unknown.hint)
-            named.setdefault(recipe.name, []).append(declared)
+                advice = f'name the product in spec, and add provides = ["{declared.spec.name}"]'
+                raise declared.place.error(unknown.message, advice)
+            named.setdefault(self._repository.own_name(declared.spec.name), []).append(label)
         return named
 
+    @property
+    def declared_names(self) -> list[str]:
+        return list(self._labels)
+
     def is_declared(self, name: str) -> bool:
-        return name in self._by_name
+        return name in self._labels
+
+    def is_bound(self, name: str) -> bool:
+        """Whether the package has a declared external that is not `buildable`."""
+        declarations = (self._settings.externals[each] for each in self._labels.get(name, ()))
+        return any(not each.buildable for each in declarations)
 
     def declared(self, recipe: Recipe) -> list[Node]:
+        """The externals of a package: the binding ones in their order, then the newest first."""
         if recipe.name not in self._declared:
-            declarations = self._by_name.get(recipe.name, [])
-            self._declared[recipe.name] = [self._node(each, recipe) for each in declarations]
+            externals, labels = self._settings.externals, self._labels.get(recipe.name, [])
+            binding = [each for each in labels if not externals[each].buildable]
+            others = [each for each in labels if externals[each].buildable]
+            others.sort(key=lambda label: externals[label].version, reverse=True)
+            self._declared[recipe.name] = list(map(self._with_edges, (*binding, *others)))
         return self._declared[recipe.name]
 
+    def usable(self, recipe: Recipe) -> list[Node]:
+        """The declared externals, without the `buildable` ones that are broken."""
+        nodes = {node.hash: node for node in reversed(self.declared(recipe))}
+        return [
+            node
+            for node in self.declared(recipe)
+            if nodes[node.hash] is node
+            and not (node.hash in self.broken and self.is_optional(node))
+        ]
+
+    def with_provides(self, recipe: Recipe) -> Recipe:
+        """Adds to a recipe the virtuals that its package's declared externals provide."""
+        if not self.is_declared(recipe.name):
+            return recipe
+        known = [Spec(name) for name in self._repository.known_virtuals_of(recipe.name)]
+        added = []
+        for node in self.declared(recipe):
+            for spec in self.declarations[node.hash].provides or known:
+                version = next((each.high or each.low for each in spec.versions.ranges), None)
+                added.append(ProvidedVirtual(spec.name, version, Spec(hash=node.hash)))
+        return dataclasses.replace(recipe, provides=(*recipe.provides, *added))
+
+    def is_optional(self, node: Node) -> bool:
+        """Whether the node is a declared external that is `buildable`."""
+        return node.hash in self.declarations and self.declarations[node.hash].buildable
+
+    def with_modules(self, node: Node) -> Node:
+        """Adds the variables of an external's modules. That is slow, so it waits for the choice."""
+        if error := self.broken.get(node.hash):
+            raise error
+        declared = self.declarations.get(node.hash)
+        if not (node.external and declared and loads_modules_later(declared, node.name)):
+            return node
+        if node.hash not in self._variables:
+            self._variables[node.hash] = variables_of(declared)
+        return replace(node, external=replace(node.external, env=self._variables[node.hash]))
+
+    def _with_edges(self, label: str) -> Node:
+        declared, externals = self._settings.externals[label], self._settings.externals
+        for unknown in (each for each in declared.depends if each not in externals):
+            hint = did_you_mean(unknown, externals) or f"declare it as [externals.{unknown}]"
+            error = declared.place.error(f"{label} depends on '{unknown}', which is no label", hint)
+            self.broken[(node := self._labelled(label)).hash] = error
+            return node
+        below = sorted({(node.name, node.hash) for node in map(self._labelled, declared.depends)})
+        edges = tuple(Edge(name, key, ("link", "run")) for name, key in below)
+        return (
+            replace(self._labelled(label), dependencies=edges) if edges else self._labelled(label)
+        )
+
+    def _labelled(self, label: str) -> Node:
+        if label not in self._nodes:
+            declared = self._settings.externals[label]
+            recipe = self._repository.get(declared.spec.name)
+            try:
+                node = self._node(declared, recipe)
+            except HpcstackError as error:
+                node = unprobed_node(declared, recipe)
+                self.broken[node.hash] = error
+            self._nodes[label] = node
+            self.declarations.setdefault(node.hash, declared)
+        return self._nodes[label]
+
     def _node(self, declared: DeclaredExternal, recipe: Recipe) -> Node:
-        try:
-            node = external_node(declared, recipe)
-        except HpcstackError as error:
-            variants = {name: variant.default for name, variant in recipe.variants.items()}
-            node = Node(
-                recipe.name,
-                str(declared.spec.versions.ranges[0].low),
-                variants=variants | stated_variants(declared, recipe),
-                external=External(""),
-            )
-            node = with_hash(node)
-            self.broken[node.hash] = error
-        self.declarations[node.hash] = declared
-        return node
+        return external_node(declared, recipe)
 
     def start_search(self, recipe: Recipe) -> None:
         """Starts the search for `found` in a thread, because version probes can be slow."""
@@ -126,9 +201,13 @@ class Host:
 
     @cached_property
     def compilers(self) -> list[Node]:
-        """The declared compilers, then the compilers on the PATH."""
-        names = [name for name in self._by_name if family_name(name) in FAMILIES]
-        declared = [node for name in names for node in self.declared(self._repository.get(name))]
-        taken = {node.label for node in declared}
+        """The binding compilers, then the compilers on the PATH, then the `buildable` ones."""
+        names = [name for name in self._labels if family_name(name) in FAMILIES]
+        declared = [node for name in names for node in self.usable(self._repository.get(name))]
+        # As a compiler, an external is not linked, and so does not bring its dependencies.
+        declared = [replace(node, dependencies=()) for node in declared]
+        binding = [node for node in declared if not self.is_optional(node)]
         found = find_compilers(self.path, self._settings.root, self.passed_over.setdefault("", []))
-        return declared + [node for node in found if node.label not in taken]
+        compilers = binding + [n for n in found if all(n.label != each.label for each in binding)]
+        others = (node for node in declared if node not in binding)
+        return compilers + [n for n in others if all(n.label != each.label for each in compilers)]

@@ -19,3 +19,8 @@ def this_platform() -> str:
     system = release["ID"] + release.get("VERSION_ID", "").partition(".")[0]
     libc = "".join(platform.libc_ver()) or "libc"
     return re.sub(r"[^\w.-]", "", f"{system}-{libc}-{platform.machine()}")
+
+
+def is_this_system(name: str) -> bool:
+    """Whether a system's name, in a spelling such as ubuntu22.04, has this major version too."""
+    return name.lower().replace("_", "-").partition(".")[0] == this_platform().rsplit("-", 2)[0]

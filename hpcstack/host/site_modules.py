@@ -56,14 +56,7 @@ def load_modules(names: Sequence[str], environ: Mapping[str, str]) -> tuple[EnvC
     """The changes that loading `names` in order makes, whatever the user has loaded."""
     if not names:
         return ()
-    for name in names:
-        if not re.fullmatch(r"[^-\s\0][^\0\n]*", name):
-            message = f"{name!r} is not a module's name"
-            raise HpcstackError(message, hint="write NAME/VERSION", code="invalid-setting")
-    command = _module_command(names, environ)
-    clean = {name: value for name, value in environ.items() if _KEPT.fullmatch(name)}
-    clean["PATH"] = ":".join(_PATH)
-    site = {f"_site_{name}": value for name, value in environ.items() if not is_shell_state(name)}
+    command, (clean, site) = _module_command(names, environ), _start_variables(environ)
     # A modulefile may read the variables of the site's login profile. But it may also leave out a
     # variable that the shell already has, so the changes without those variables count too.
     loaded = _load(command, names, clean | site)
@@ -85,6 +78,30 @@ def load_modules(names: Sequence[str], environ: Mapping[str, str]) -> tuple[EnvC
     return tuple(chain.from_iterable(changes))
 
 
+def variables_after(names: Sequence[str], environ: Mapping[str, str]) -> dict[str, str]:
+    """All variables of a clean shell that has loaded `names`, also the module system's own."""
+    clean, site = _start_variables(environ)
+    loaded = _load(_module_command(names, environ), names, clean | site)
+    return {name: value for name, value in loaded.items() if name not in site}
+
+
+def available_modules(environ: Mapping[str, str]) -> list[str]:
+    """The names that `module avail` shows."""
+    command = [_module_command((), environ), "bash", "-t", "avail"]
+    done = subprocess.run(command, env=environ, capture_output=True, timeout=TIMEOUT)
+    # A line may be a folder, a package without its version, or end in marks such as (default).
+    lines = map(str.strip, done.stderr.decode(errors="replace").splitlines())
+    names = (re.fullmatch(r"(\w[^\s(]*[^\s(/:])(\s*[(<].*)?", line) for line in lines)
+    return [found[1] for found in names if found and "(@" not in found[0]]
+
+
+def _start_variables(environ: Mapping[str, str]) -> tuple[dict[str, str], dict[str, str]]:
+    """The variables of a clean shell, and the user's own in the form that _SCRIPT passes on."""
+    clean = {name: value for name, value in environ.items() if _KEPT.fullmatch(name)}
+    site = {f"_site_{name}": value for name, value in environ.items() if not is_shell_state(name)}
+    return clean | {"PATH": ":".join(_PATH)}, site
+
+
 def _changes(name: str, value: str, probed: str) -> Iterator[EnvChange]:
     entries = probed.split(":")
     if _PROBE not in entries or probed == _PROBE:
@@ -97,6 +114,10 @@ def _changes(name: str, value: str, probed: str) -> Iterator[EnvChange]:
 
 
 def _module_command(names: Sequence[str], environ: Mapping[str, str]) -> str:
+    for name in names:
+        if not re.fullmatch(r"[^-\s\0][^\0\n]*", name):
+            message = f"{name!r} is not a module's name"
+            raise HpcstackError(message, hint="write NAME/VERSION", code="invalid-setting")
     candidates = [environ.get("LMOD_CMD"), environ.get("MODULES_CMD"), "modulecmd"]
     if home := environ.get("MODULESHOME"):
         files = ("libexec/lmod", "libexec/modulecmd.tcl", "bin/modulecmd", "modulecmd.tcl")
@@ -104,8 +125,9 @@ def _module_command(names: Sequence[str], environ: Mapping[str, str]) -> str:
     for candidate in filter(None, candidates):
         if found := shutil.which(candidate, path=environ.get("PATH", "")):
             return found
+    listed = ", ".join(names) or "modules"
     raise HpcstackError(
-        f"cannot load {', '.join(names)}: this shell has neither Lmod nor Environment Modules",
+        f"cannot load {listed}: this shell has neither Lmod nor Environment Modules",
         details=["looked at LMOD_CMD, MODULES_CMD, MODULESHOME, and for modulecmd on the PATH"],
         hint="run hpcstack from a shell in which 'module' works, or give the external a prefix",
         code="broken-external",

@@ -45,6 +45,7 @@ def prepare_install(
     """Plans, fetches and pins. Inside the `with`, gc cannot remove the packages of the plan."""
     store = context.store
     refuse_foreign_cpu(context.host)
+    store.upstreams.require()
 
     def make_plan(graph: Graph) -> Plan:
         plan = plan_for(
@@ -60,7 +61,7 @@ def prepare_install(
     options = replace(options, reporter=(recorder := TimelineRecorder(options.reporter)))
     if options.dry_run or (is_current and not options.environment):
         # Nothing is written, so this also works in a root that the user can only read.
-        yield PreparedInstall(plan, source, context, options, recorder)
+        yield PreparedInstall(plan, source, context, options, recorder, is_writing=False)
         return
 
     fetcher = PlanFetcher(context.settings, context.availability, context.caches, recorder)
@@ -89,6 +90,7 @@ class PreparedInstall(Struct, frozen=True):
     options: InstallOptions
     recorder: TimelineRecorder
     fetched: Mapping[Artifact, Fetched] = {}
+    is_writing: bool = True
 
     def execute(self) -> None:
         """Reports the plan. Except in a dry run, it then builds, checks and writes module files."""
@@ -97,9 +99,13 @@ class PreparedInstall(Struct, frozen=True):
         if options.dry_run:
             return
         refresh_installed(plan, context.store, context.leases, context.modules, options.explicit)
-        if plan.pending:
-            with self.recorder.saving(plan, context.settings.root):
-                _executor(context, options).execute(plan, self.fetched)
+        try:
+            if plan.pending:
+                with self.recorder.saving(plan, context.settings.root):
+                    _executor(context, options).execute(plan, self.fetched)
+        finally:
+            if self.is_writing:
+                context.site_modules.update()
 
 
 def pinned(graph: Graph, leases: Leases, reporter: Reporter) -> AbstractContextManager[None]:

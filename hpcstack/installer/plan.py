@@ -1,17 +1,20 @@
 """The plan of an install: one task for each node."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal
 
 from msgspec import field
 
 from hpcstack.cache.entry import CacheHit
 from hpcstack.cache.pull import Caches
+from hpcstack.fetch.local_folder import tree_digest
 from hpcstack.fetch.redact_node import redact_node
 from hpcstack.spec.graph import Graph, dependencies_first
 from hpcstack.spec.node import ALL_DEPS, HASHED_DEPS, Node
 from hpcstack.spec.source import Artifact
+from hpcstack.store.changed_dependencies import changed_dependencies
 from hpcstack.store.receipt import Receipt
 from hpcstack.store.store import Store
 from hpcstack.support.json_records import Value
@@ -30,6 +33,10 @@ class Task(Value, frozen=True):
     cache_hit: CacheHit | None = field(default=None, name="packed")
     # Whether the package is damaged, and its old files must stay until the new ones are complete.
     is_repair: bool = False
+    # Whether the build is needed only if this install changes the interface of a dependency.
+    if_changed: bool = False
+    # The root that has the installed package, if that is not this root.
+    upstream: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,10 +68,13 @@ def plan_for(
 ) -> Plan:
     receipts = {node.hash: store.receipt(node) for node in graph if not node.external}
     receipts |= dict.fromkeys(rebuild & receipts.keys())
+    changed = dict(_changed_in_place(graph, store, receipts))
+    receipts |= dict.fromkeys(changed)
     hits: dict[str, CacheHit] = {}
 
     def needed_by(key: str) -> list[str]:
-        if caches and key in receipts and not receipts[key] and (hit := caches.find(graph[key])):
+        is_missing = key in receipts and not receipts[key] and key not in changed
+        if caches and is_missing and (hit := caches.find(graph[key])):
             hits[key] = hit
         types = HASHED_DEPS if receipts.get(key) or key in hits else ALL_DEPS
         return [each.hash for each in graph.children(graph[key], types)]
@@ -77,6 +87,8 @@ def plan_for(
     def task(node: Node) -> Task:
         if node.external:
             return Task(node, "external")
+        if node.hash in changed:
+            return changed[node.hash]
         if node.hash in hits:
             return Task(node, "unpack", cache_hit=hits[node.hash], is_repair=node.hash in rebuild)
         receipt = receipts[node.hash]
@@ -90,11 +102,43 @@ def plan_for(
             return Task(node, "build", why=", ".join(nearest))
         earlier = receipt.node
         node = earlier if node != earlier and is_outdated(node) else node
-        changed = (earlier.checks, earlier.files) != (node.checks, node.files) and node.checks
-        is_due = (changed or receipt.failed) and store.is_writable(node)
-        return Task(node, "check" if is_due else "installed", receipt)
+        has_new_checks = node.checks and (earlier.checks, earlier.files) != (
+            node.checks,
+            node.files,
+        )
+        if not store.is_writable(node):
+            return Task(node, "installed", receipt, upstream=str(store.prefix(node).parents[1]))
+        return Task(node, "check" if has_new_checks or receipt.failed else "installed", receipt)
 
     return Plan(graph, tuple(map(task, nodes)))
+
+
+def _changed_in_place(
+    graph: Graph, store: Store, receipts: Mapping[str, Receipt | None]
+) -> Iterator[tuple[str, Task]]:
+    """Yields tasks for installed packages whose checkout or dependency changed under its hash."""
+    # For each hash, the name of a package in development at or below it that is built again.
+    edited: dict[str, str] = {}
+    for node in graph:
+        below = next((edited[e.hash] for e in node.edges(HASHED_DEPS) if e.hash in edited), "")
+        receipt = receipts.get(node.hash)
+        if node.developed_in and (not receipt or _is_edited(node, receipt)):
+            edited[node.hash] = node.name
+        elif below:
+            edited[node.hash] = below
+        if not (receipt and (receipt.built_on or node.developed_in) and store.is_writable(node)):
+            continue
+        if edited.get(node.hash) == node.name:
+            yield node.hash, Task(node, "build", why="its source folder", is_repair=True)
+        elif why := ", ".join(changed_dependencies(receipt)):
+            yield node.hash, Task(node, "build", why=why, is_repair=True)
+        elif below:
+            yield node.hash, Task(node, "build", why=below, is_repair=True, if_changed=True)
+
+
+def _is_edited(node: Node, receipt: Receipt) -> bool:
+    built_from = receipt.origins[0].sha256 if receipt.origins else ""
+    return built_from != tree_digest(Path(node.developed_in), next(node.artifacts()).ignored)
 
 
 def _differences(node: Node, installed: Node) -> list[str]:

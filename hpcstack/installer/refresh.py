@@ -14,7 +14,10 @@ from hpcstack.store.store import Store
 def refresh_installed(
     plan: Plan, store: Store, leases: Leases, modules: ModuleTree, explicit: bool
 ) -> None:
-    """Updates installed packages that are now requested by name, or whose unhashed data changed."""
+    """Updates installed packages that are now requested by name, or whose unhashed data changed.
+
+    An upstream's package gets its link and its module files in this root.
+    """
     for task, is_root in needing_refresh(plan, store, modules, explicit):
         with leases.hold(task.node.slug):
             if receipt := store.receipt(task.node):
@@ -32,14 +35,19 @@ def needing_refresh(
     roots = {root.hash for root in plan.graph.roots}
     for task in plan.tasks:
         node, is_root = task.node, task.node.hash in roots
-        if task.receipt and store.is_writable(node):
+        if task.receipt and not store.is_in_use(node):
+            yield task, is_root
+        elif task.receipt:
             is_current = task.receipt == _updated(task, task.receipt, explicit and is_root)
-            has_modules = modules.is_written(node) and (not is_root or modules.is_listed(node))
+            is_shown = not is_root or modules.is_listed(node) or modules.is_in_development(node)
+            has_modules = modules.is_written(node) and is_shown
             if not (is_current and has_modules):
                 yield task, is_root
 
 
 def _updated(task: Task, receipt: Receipt, explicit: bool) -> Receipt:
+    if task.upstream:
+        return replace(receipt, explicit=receipt.explicit or explicit)
     node, source = task.node, receipt.node.source
     if source and node.source:
         source = replace(source, proven=node.source.proven)

@@ -26,10 +26,12 @@ def check_relocatable(plan: Plan, store: Store) -> None:
         )
     if unfit:
         labels = ", ".join(entry.receipt.node.label for entry in unfit)
-        length, room = store.root_length, min(entry.longest_root or 0 for entry in unfit)
+        length = max(entry.needed_root(store) for entry in unfit)
+        room = min(entry.longest_root or 0 for entry in unfit)
+        root = "this root" if length == store.root_length else "an upstream"
         raise HpcstackError(
             f"the cached {labels} cannot be relocated to {store.root}",
-            details=[f"this root has {length} characters, but the binaries have room for {room}"],
+            details=[f"{root} has {length} characters, but the binaries have room for {room}"],
             hint="choose a shorter HPCSTACK_ROOT, or fill the cache from a new root that has "
             f"pad = {length} or more in its settings, or install without the cache",
             code="not-relocatable",

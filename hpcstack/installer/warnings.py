@@ -8,6 +8,7 @@ from hpcstack.installer.check_build_tools import check_build_tools
 from hpcstack.installer.defects import defect_warnings, defects_in, replace_command
 from hpcstack.installer.options import InstallOptions
 from hpcstack.installer.plan import Plan
+from hpcstack.installer.site_warnings import site_warnings, unfit_externals
 from hpcstack.recipes.model import Recipe
 from hpcstack.recipes.read_variants import canonical_variants
 from hpcstack.recipes.repository import Repository
@@ -36,15 +37,18 @@ def report_plan(
     notes += [
         f"no suitable source of {node.label} is reachable, so a prebuilt binary is used "
         f"({node.source}); to forbid that, ask for {node.name}~binary"
-        for node in binary_fallbacks(plan.nodes(), requests, context.repository)
+        for node in binary_fallbacks(new, requests, context.repository)
     ]
     notes += [
         f"the source of {node.label} was unreachable at the last attempt"
         for node in plan.nodes("build")
         if options.dry_run and not context.availability.has_sources_of(node)
     ]
+    notes += unfit_externals(plan.nodes("build"), context.inputs) if requests else ()
     for text in notes:
         reporter.note(text)
+    for text in site_warnings(plan.graph, requests, context.inputs):
+        reporter.warning(text)
     defects = defects_in(plan.graph, context.inputs)
     for text in defect_warnings(defects, lambda n: [replace_command([n], options.environment)]):
         reporter.warning(text)

@@ -20,7 +20,7 @@ from hpcstack.build.failures import BuildFailure
 from hpcstack.build.prefix.linkage import Linkage
 from hpcstack.build.prefix.relocatability import relocatability_of
 from hpcstack.build.prefix.rename import rename_in_files
-from hpcstack.build.stage import Stage, choose_stage
+from hpcstack.build.stage import DEVELOP_STAGES, Stage, choose_stage
 from hpcstack.cache.entry import CacheHit
 from hpcstack.cache.pull import archive_path, is_downloaded
 from hpcstack.context import Context
@@ -34,6 +34,7 @@ from hpcstack.spec.build_steps import SourceEdit
 from hpcstack.spec.graph import Graph
 from hpcstack.spec.node import RUNTIME_DEPS, Node
 from hpcstack.spec.source import Artifact
+from hpcstack.store.changed_dependencies import changeable_dependencies, changed_dependencies
 from hpcstack.store.file_list import write_file_list
 from hpcstack.store.lease import Lease
 from hpcstack.store.lease_holder import LeaseHolder
@@ -110,8 +111,16 @@ class Worker:
 
     def _install(self, task: Task, job_lease: JobLease, lease: Lease) -> None:
         node, store = task.node, self.context.store
-        is_beside = task.is_repair and store.prefix(node).exists()
-        stage = Stage(self._stages / node.slug)
+        if (
+            task.if_changed
+            and (kept := store.receipt(node))
+            and not any(changed_dependencies(kept))
+        ):
+            self.reporter.finished(kept, is_new=False)
+            return
+        is_beside = task.is_repair and store.prefix(node).exists() and not node.developed_in
+        is_lasting = node.developed_in and task.action == "build"
+        stage = Stage(self._stages / (DEVELOP_STAGES if is_lasting else "") / node.slug)
         view = RebuildStore(store, node) if is_beside else store
         build_context = BuildContext(view, self.graph, node, stage)
         built = task.cache_hit.entry.receipt if task.cache_hit else None
@@ -143,11 +152,12 @@ class Worker:
             lease.confirm()
             if is_beside:
                 receipt = self._replace_prefix(builder, receipt)
-            elif receipt != earlier:
+            elif receipt != earlier and store.is_writable(node):
                 store.commit(receipt)
-            is_listed = is_root or receipt.explicit or modules.is_listed(node)
-            modules.write(self.graph, node, explicit=is_listed)
-            store.backups.write(receipt)
+            if store.is_in_use(node):
+                is_listed = is_root or receipt.explicit or modules.is_listed(node)
+                modules.write(self.graph, node, explicit=is_listed)
+                store.backups.write(receipt)
         except Exception:
             # This is set before the slot is released, so no queued build starts after a failure.
             self._stopping = not self.options.keep_going
@@ -156,7 +166,7 @@ class Worker:
                 # These files name the spare prefix, so no other install may continue with them.
                 remove_or_set_aside(stage / "unchecked")
             raise
-        builder.clean_up()
+        builder.clean_up(keep_stage=bool(is_lasting))
         if task.cache_hit:
             remove_or_set_aside(archive_path(self.context.settings.root, task.cache_hit).parent)
         self.reporter.finished(receipt, is_new=earlier is None)
@@ -201,7 +211,7 @@ class Worker:
         return Receipt(
             FORMAT,
             redact_node(node),
-            tuple(each for each in self.graph.children(node) if each.external),
+            tuple(self.graph.closure(n for n in self.graph.children(node) if n.external)),
             tuple(self.services.fetched[artifact].origin for artifact in node.artifacts()),
             checks,
             sandboxed=bool(self.services.sandbox.program),
@@ -212,6 +222,7 @@ class Worker:
                 Node(each.name, each.version, each.hash, each.variants)
                 for each in self.graph.build_tools(node)
             ),
+            built_on=changeable_dependencies(self.context.store, self.graph, node),
         )
 
     def _warn_about_missed_fixes(self, node: Node, unmatched: list[SourceEdit]) -> None:
@@ -249,6 +260,7 @@ class Worker:
             prefix=str(builder.prefix),
             cache=cache_hit.cache,
             signer=cache_hit.signer,
+            built_on=changeable_dependencies(self.context.store, self.graph, node),
         )
 
     def _write_file_list(self, builder: Builder) -> None:
@@ -273,7 +285,7 @@ class Worker:
         try:
             results = builder.check_again()
         except BuildFailure as failure:
-            if failure.check:
+            if failure.check and self.context.store.is_writable(node):
                 others = (each for each in earlier.checks if each.label != failure.check)
                 lease.confirm()
                 checks = (*others, CheckResult(failure.check, "failed"))

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hpcstack.build.failed_builds import BuildAttempts
-from hpcstack.build.stage import stage_candidates
+from hpcstack.build.stage import DEVELOP_STAGES, stage_candidates
 from hpcstack.cache.pull import archives_folder
 from hpcstack.context import Context
 from hpcstack.environments.state.generations import (
@@ -74,7 +74,8 @@ def collect_garbage(
             packages, _ = _unneeded(store, used | kept, pinned, Reporter())
             leftovers = [path for path in leftovers if path in only.leftovers]
             generations = [path for path in generations if path in only.states]
-        size = sum(map(_disk_usage, (*map(store.prefix, packages), *generations, *leftovers)))
+        prefixes = map(store.prefix, filter(store.is_writable, packages))
+        size = sum(map(_disk_usage, (*prefixes, *generations, *leftovers)))
         if not dry_run:
             remove_generations(generations)
             remove_packages(packages, settings, store, leases, usage)
@@ -104,7 +105,7 @@ def _unneeded(
         )
         return [], needed | nodes.keys() | damaged
     needed |= set(dependencies_first(damaged, lambda key: edges.get(key, ())))
-    return [n for key, n in nodes.items() if key not in needed and store.is_writable(n)], needed
+    return [n for key, n in nodes.items() if key not in needed and store.is_in_use(n)], needed
 
 
 def _leftovers(
@@ -116,12 +117,17 @@ def _leftovers(
     for folder in (*stages, BuildAttempts(root).folder):
         unfinished += _package_paths(folder, pinned)
     yield from _package_paths(archives_folder(root), pinned)
+    yield from (path for each in stages for path in _package_paths(each / DEVELOP_STAGES, needed))
+    yield from (
+        link for link in _package_paths(store.upstreams.folder, needed) if not link.exists()
+    )
     for path in unfinished:
         # A user may keep other files in opt/ or logs/. Only a real build has a lease file.
         if (leases.folder / path.name.removesuffix(".log").removesuffix(".json")).exists():
             yield path
     # These are the copies of receipts whose packages are both lost and unneeded.
     copies = _package_paths(store.backups.folder, needed)
+    copies = [path for path in copies if not os.path.exists(store.upstreams.folder / path.stem)]
     yield from (path for path in copies if not os.path.lexists(opt / path.stem / RECEIPT))
     if not pinned:
         # A killed repair leaves its spare prefix. A link of that name is still in use.

@@ -36,6 +36,10 @@ def verify_error(
         "run the failed checks again": [_command("test", _spec(n)) for n in nodes(having("test"))],
         "restore what is lost, or install the packages anew": list(_reinstall(reinstall, store)),
         "replace defective builds": replace_commands(nodes(having("replace")), store),
+        "see the fixes that only the upstream's admin can make": [
+            f"HPCSTACK_ROOT={shlex.quote(str(each.prefix.parents[1]))} hpcstack verify"
+            for each in having("upstream")
+        ],
     }
     hint = " and ".join(text for text, commands in steps.items() if commands)
     commands = dict.fromkeys(command for each in steps.values() for command in each)

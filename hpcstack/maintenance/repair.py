@@ -135,6 +135,8 @@ def _overrides(context: Context) -> dict[str, Override]:
 
 def _restore_package(node: Node, context: Context, reporter: Reporter) -> None:
     store, prefix = context.store, context.store.prefix(node)
+    if not store.is_writable(node):
+        return
     with context.leases.hold(node.slug):
         if not store.receipt(node) and (backup := store.backups.read(node.slug)):
             store.commit(backup)
@@ -148,7 +150,7 @@ def _restore_package(node: Node, context: Context, reporter: Reporter) -> None:
 def _write_module(node: Node, context: Context, *, rewrite: bool) -> None:
     """Rewrites a damaged module, and the copy of the receipt."""
     store, modules = context.store, context.modules
-    if not rewrite and store.backups.read(node.slug):
+    if not store.is_in_use(node) or (not rewrite and store.backups.read(node.slug)):
         return
     with context.leases.hold(node.slug):
         if (receipt := store.receipt(node)) and not closure_of(store, {node.hash: ""}).missing:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from hpcstack.activation.module_tree import ModuleTree
+from hpcstack.activation.site_tree import SiteModuleTree
 from hpcstack.environments.state.generations import environments_by_hash
 from hpcstack.installer.reporter import Reporter
 from hpcstack.installer.slurm.active_jobs import needed_by_jobs
@@ -31,9 +32,11 @@ def refuse_if_needed(nodes: Sequence[Node], store: Store) -> None:
             code="invalid-file",
         )
     for node in nodes:
-        if not store.is_writable(node):
+        if not store.is_in_use(node):
             raise HpcstackError(
-                f"{node.label} is in another root, which is read-only", code="in-use"
+                f"{node.label} is in the read-only upstream {store.prefix(node).parents[1]}",
+                hint="this root does not use it, so there is nothing to remove",
+                code="in-use",
             )
         if names := environments.get(node.hash):
             raise HpcstackError(
@@ -78,6 +81,7 @@ def remove_packages(
     for node in [each for each in store.graph(nodes) if each.hash in removed][::-1]:
         # The oldest remaining build of the same version gets the module name.
         others = (r for r in store.receipts([node.name]) if r.node.hash not in removed)
+        others = (receipt for receipt in others if store.is_in_use(receipt.node))
         same = (r for r in others if (r.node.label, r.node.platform) == (node.label, node.platform))
         successor = min(same, key=lambda receipt: receipt.installed_at, default=None)
         with leases.hold(node.slug):
@@ -86,3 +90,5 @@ def remove_packages(
             modules = ModuleTree(store, settings, node.platform)
             modules.remove(node, successor.node if successor else None)
             store.remove(store.prefix(node))
+    for platform in {node.platform for node in nodes}:
+        SiteModuleTree(ModuleTree(store, settings, platform), leases).update()

@@ -22,6 +22,7 @@ from hpcstack.settings import Settings
 from hpcstack.spec.graph import Graph
 from hpcstack.spec.node import HASHED_DEPS, Node
 from hpcstack.spec.version import Version, VersionSet
+from hpcstack.store.changed_dependencies import changed_dependencies
 from hpcstack.store.damage import closure_of
 from hpcstack.store.file_list import changed_files, has_file_list, lost_files
 from hpcstack.store.permissions import permission_problems
@@ -29,7 +30,14 @@ from hpcstack.store.store import Store
 
 # What fixes a problem. `repair` does the first two.
 Remedy = Literal[
-    "rebuild", "restore", "test", "replace", "reinstall", "link old root", "remove environment"
+    "rebuild",
+    "restore",
+    "test",
+    "replace",
+    "reinstall",
+    "link old root",
+    "remove environment",
+    "upstream",
 ]
 _Finding = tuple[Remedy, str]
 
@@ -66,12 +74,12 @@ def verify_scope(scope: Scope, context: Context, *, deep: bool = True) -> Iterat
     externals = cache(lambda key: _external_problem(graph[key], context.repository, store))
     for receipt in closure.receipts:
         node, prefix = receipt.node, store.prefix(receipt.node)
-        found = list(_file_findings(prefix, context.settings, deep=deep))
+        is_own = store.is_writable(node)
+        found = list(_file_findings(prefix, context.settings if is_own else None, deep=deep))
+        found += [("rebuild", f"it was built on {text}") for text in changed_dependencies(receipt)]
         below = {edge.hash for edge in node.edges(HASHED_DEPS)}
         if below & broken or any(remedy == "rebuild" for remedy, _ in found):
             broken.add(node.hash)
-        modules = ModuleTree(store, context.settings, node.platform)
-        found += [("restore", text) for text in modules.problems(graph, node)]
         lost = [edge for edge in node.edges(HASHED_DEPS) if edge.hash not in graph]
         found += [("restore", f"its dependency {e.name}/{e.hash} is not installed") for e in lost]
         defects = tuple(known_defects([node], graph, context.inputs)) if deep else ()
@@ -90,6 +98,9 @@ def verify_scope(scope: Scope, context: Context, *, deep: bool = True) -> Iterat
             # A library of a damaged package comes back with that package.
             remedy = "restore" if node.hash in broken else "reinstall"
             found += [(remedy, text) for text in _linkage_problems(graph, node, store)]
+        found = found if is_own else [("upstream", text) for _, text in found]
+        modules = ModuleTree(store, context.settings, node.platform)
+        found += [("restore", text) for text in modules.problems(graph, node)]
         # verify holds no lock, so another process may have uninstalled the package.
         if not found or store.receipt(node):
             yield _result(prefix, node, found, defects)
@@ -118,14 +129,16 @@ def _environment_findings(
         yield ("restore" if is_kept and entry.last_known_state() else "remove environment", text)
 
 
-def _file_findings(prefix: Path, settings: Settings, *, deep: bool) -> Iterator[_Finding]:
+def _file_findings(prefix: Path, settings: Settings | None, *, deep: bool) -> Iterator[_Finding]:
+    """`settings` are those of the prefix's root, if they are known."""
     if not deep or not has_file_list(prefix):
         yield from (("rebuild", text) for text in lost_files(prefix))
         return
     try:
         for change in changed_files(prefix):
             yield ("restore" if change.verdict == "was added" else "rebuild", str(change))
-        yield from (("restore", text) for text in permission_problems(prefix, settings))
+        if settings:
+            yield from (("restore", text) for text in permission_problems(prefix, settings))
     except OSError as error:
         yield ("rebuild", f"{error.filename}: {error.strerror}")
 

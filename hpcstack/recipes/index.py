@@ -15,7 +15,7 @@ from hpcstack.support.json_records import Value, read_record, write_record
 from hpcstack.support.paths import cache_folder
 
 # Raise this when an entry changes its meaning.
-FORMAT = 2
+FORMAT = 3
 
 
 class IndexEntry(Value, frozen=True, array_like=True):
@@ -28,6 +28,7 @@ class IndexEntry(Value, frozen=True, array_like=True):
     default_version: str
     is_default_proven: bool
     has_defects: bool
+    depends: tuple[str, ...]
 
 
 class _IndexFile(Value, frozen=True):
@@ -65,5 +66,6 @@ def _entry(name: str, path: str, state: tuple[int, ...]) -> IndexEntry:
     provides = tuple(dict.fromkeys(each.virtual for each in recipe.provides))
     version = str(recipe.default_release.version) if recipe.releases else ""
     default = version, recipe.is_default_proven
-    description = recipe.facts.description
-    return IndexEntry(state, description, recipe.aliases, provides, *default, bool(recipe.defects))
+    described = recipe.facts.description, recipe.aliases, provides
+    depends = tuple(dict.fromkeys(each.spec.name for each in recipe.depends))
+    return IndexEntry(state, *described, *default, bool(recipe.defects), depends)

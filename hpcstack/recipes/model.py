@@ -187,11 +187,15 @@ class Detection(Struct, frozen=True):
 
 
 class Virtual(Struct, frozen=True):
-    """The checks that all providers of a virtual share. Their files lie in `folder`."""
+    """The checks that all providers of a virtual share. Their files lie in `folder`.
+
+    `external_providers` names providers that have no recipe, and may be declared as externals.
+    """
 
     name: str
     folder: Path
     checks: tuple[Conditional[Check], ...]
+    external_providers: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)

@@ -36,10 +36,12 @@ def apply_override(recipe: Recipe, override: Override) -> Recipe:
     binary = BINARY in recipe.variants and bool(recipe.variants[BINARY].default)
     if override.source:
         ranked = recipe.ranked(binary=binary) or releases
-        version = override.version or ranked[0].version
-        releases = (
-            Release(version, (SourceOption(override.source, override.place, binary=binary),)),
-        )
+        source = SourceOption(override.source, override.place, binary=binary)
+        if override.source.develop and not override.version:
+            # The checkout takes the place of whichever version the specs and the lockfile choose.
+            releases = tuple(structs.replace(each, sources=(source,)) for each in ranked)
+        else:
+            releases = (Release(override.version or ranked[0].version, (source,)),)
         # The user's own source may have the change already.
         edits = tuple(
             structs.replace(each, edit=structs.replace(each.edit, optional=True)) for each in edits

@@ -84,7 +84,8 @@ def read_recipe(name: str, path: Path) -> Recipe:
 
 def read_virtual(name: str, path: Path) -> Virtual:
     top: TomlTable = Document(path).read(VIRTUAL, FORMAT)
-    return Virtual(name, path.parent, tuple(map(_check, top.get("checks", ()))))
+    checks = tuple(map(_check, top.get("checks", ())))
+    return Virtual(name, path.parent, checks, top.get("external_providers", ()))
 
 
 def _metadata(top: TomlTable, builds: Iterable[BuildRule]) -> Metadata:

@@ -3,7 +3,7 @@
 import contextlib
 import os
 from collections import ChainMap
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -20,12 +20,16 @@ from hpcstack.support.shipped_data import SHIPPED_ENVIRONMENTS, SHIPPED_PACKAGES
 class Repository:
     """The recipes in a list of folders. For each name, the first folder that has it wins.
 
-    `without_recipe` names the packages that exist only as declared externals.
+    `externals` maps the name of each declared external to the virtuals that it says it provides.
+    Such a package needs no recipe.
     """
 
-    def __init__(self, folders: Iterable[Path] = (), without_recipe: Iterable[str] = ()) -> None:
+    def __init__(
+        self, folders: Iterable[Path] = (), externals: Mapping[str, Collection[str]] = {}
+    ) -> None:
         self.folders = [*folders, SHIPPED_PACKAGES]
-        self._without_recipe = frozenset(without_recipe)
+        self._externals = externals
+        self._virtuals: dict[str, Virtual | None] = {}
         self._read: dict[str, Recipe] = {}
         self._unreadable: dict[str, FileFormatError] = {}
 
@@ -102,12 +106,43 @@ class Repository:
 
     def virtuals(self, names: Iterable[str]) -> list[Virtual]:
         """Reads the virtuals among `names` that have a virtual.toml."""
-        found = []
-        for name in names:
+        return list(filter(None, map(self._virtual, names)))
+
+    def _virtual(self, name: str) -> Virtual | None:
+        if name not in self._virtuals:
             paths = (folder / name / VIRTUAL_FILE for folder in self.folders)
-            if path := next(filter(os.path.isfile, paths), None):
-                found.append(read_virtual(name, path))
+            path = next(filter(os.path.isfile, paths), None)
+            self._virtuals[name] = read_virtual(name, path) if path else None
+        return self._virtuals[name]
+
+    @cached_property
+    def _all_virtuals(self) -> list[Virtual]:
+        others = (
+            n for f, paths in self._by_folder.items() for n in os.listdir(f) if n not in paths
+        )
+        return self.virtuals(sorted(set(others)))
+
+    def is_virtual(self, name: str) -> bool:
+        return name not in self._paths and bool(self._provider_names(name) or self._virtual(name))
+
+    def known_virtuals_of(self, name: str) -> list[str]:
+        """Returns the virtuals that list this name among their providers without a recipe."""
+        return [each.name for each in self._all_virtuals if name in each.external_providers]
+
+    def with_externals(self, externals: Mapping[str, Collection[str]]) -> "Repository":
+        return Repository(self.folders[:-1], {**self._externals, **externals})
+
+    @cached_property
+    def _external_providers(self) -> dict[str, list[str]]:
+        found: dict[str, list[str]] = {}
+        for name, stated in self._externals.items():
+            for virtual in (*stated, *self.known_virtuals_of(name)):
+                found.setdefault(virtual, []).append(self.own_name(name))
         return found
+
+    def _provider_names(self, virtual: str) -> list[str]:
+        names = (n for n in self._other_names.get(virtual, ()) if virtual in self.index[n].provides)
+        return list(dict.fromkeys((*names, *self._external_providers.get(virtual, ()))))
 
     def _load(self, name: str) -> Recipe:
         if name not in self._read:
@@ -115,20 +150,16 @@ class Repository:
         return self._read[name]
 
     def find(self, name: str) -> Recipe | None:
-        if name in self._paths:
-            return self._load(name)
-        names = (
-            each for each in self._other_names.get(name, ()) if name in self.index[each].aliases
-        )
-        found = next(map(self._load, names), None)
-        if found is None and name in self._without_recipe and not self.providers(name):
-            return Recipe(name)
-        return found
+        if (own := self.own_name(name)) in self._paths:
+            return self._load(own)
+        return Recipe(name) if name in self._externals and not self._provider_names(name) else None
 
     def own_name(self, name: str) -> str:
         """Returns the recipe's name for an alias, and any other name unchanged."""
-        recipe = self.find(name) if name else None
-        return recipe.name if recipe else name
+        if not name or name in self._paths:
+            return name
+        others = self._other_names.get(name, ())
+        return next((each for each in others if name in self.index[each].aliases), name)
 
     def get(self, name: str) -> Recipe:
         recipe = self.find(name)
@@ -137,8 +168,8 @@ class Repository:
         return recipe
 
     def providers(self, virtual: str) -> list[Recipe]:
-        names = self._other_names.get(virtual, ())
-        return [self._load(each) for each in names if virtual in self.index[each].provides]
+        names = self._provider_names(virtual)
+        return [self._load(each) if each in self._paths else Recipe(each) for each in names]
 
     def folder_rank(self, name: str) -> int:
         """The position of the folder that a recipe comes from."""
@@ -161,7 +192,7 @@ class Repository:
                 commands=[f"hpcstack env install {name} --dry-run"],
                 code="unknown-package",
             )
-        known = {*self._paths, *self._other_names}
+        known = {*self._paths, *self._other_names, *self._externals}
         return HpcstackError(
             f"there is no package '{name}'",
             # One of these may be the recipe that has this alias or provides this virtual.

@@ -340,6 +340,9 @@ VIRTUAL = Table(
     {
         "format": RECIPE.fields["format"],
         "description": Text("What the interface is, in one line"),
+        "external_providers": ListOf(
+            Text(parse=package_name), "Providers without a recipe, which a site may declare"
+        ),
         "checks": ListOf(CHECK, "The checks that every provider must pass"),
     }
 )

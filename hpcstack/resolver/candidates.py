@@ -18,11 +18,11 @@ class Tier(IntEnum):
     """Where a candidate comes from, best first. The BINARY tiers are for binary fallbacks."""
 
     INSTALLED = 0
-    ON_HOST = 1
-    CACHED = 2
-    MIRRORED = 3
-    REACHABLE = 4
-    BINARY_INSTALLED = 5
+    BINARY_INSTALLED = 1
+    ON_HOST = 2
+    CACHED = 3
+    MIRRORED = 4
+    REACHABLE = 5
     BINARY_CACHED = 6
     BINARY_MIRRORED = 7
     BINARY_REACHABLE = 8

@@ -46,12 +46,11 @@ class Evaluator(Struct, frozen=True):
             return False
         if spec.name == node.name or not spec.versions:
             return True
-        provisions = self.inputs.repository.get(node.name).provides
+        provisions = self.inputs.host.with_provides(self.inputs.repository.get(node.name)).provides
         return any(each.serves(spec) and self.holds(node)(each.when) for each in provisions)
 
     def external(self, node: Node, recipe: Recipe) -> Node:
-        if error := self.inputs.host.broken.get(node.hash):
-            raise error
+        node = self.inputs.host.with_modules(node)
         return with_interface(node, recipe, self.holds(node))
 
     def built(self, bare: Node, recipe: Recipe, option: SourceOption) -> Node:

@@ -14,11 +14,16 @@ from hpcstack.spec.version import Version
 from hpcstack.support.errors import HpcstackError
 
 
-def installed_by_hash(spec: Spec, inputs: ResolverInputs) -> Node:
+def node_by_hash(spec: Spec, inputs: ResolverInputs) -> Node:
+    """Returns the installed package with this hash, or else the declared external."""
     folders = [f for f in inputs.store.folders() if f.rpartition("-")[2].startswith(spec.hash)]
     nodes = [receipt.node for receipt in map(inputs.store.read, sorted(folders)) if receipt]
     name = inputs.repository.own_name(spec.name)
     nodes = [node for node in nodes if name in ("", node.name, *node.facts.provides)]
+    if not nodes:
+        names = [name] if inputs.host.is_declared(name) else inputs.host.declared_names * (not name)
+        declared = (n for each in names for n in inputs.host.usable(inputs.repository.get(each)))
+        nodes = [node for node in declared if node.hash.startswith(spec.hash)]
     if not nodes:
         raise HpcstackError(
             f"no installed {spec.name or 'package'} has a hash that starts with {spec.hash}",
@@ -42,7 +47,7 @@ def canonical_request(request: Request, inputs: ResolverInputs) -> Request:
 
     def named(part: Spec) -> Spec:
         if part.hash:
-            return replace(part, name=installed_by_hash(part, inputs).name)
+            return replace(part, name=node_by_hash(part, inputs).name)
         return inputs.repository.canonical(part)
 
     def canonical(spec: Spec) -> Spec:

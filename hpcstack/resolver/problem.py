@@ -1,5 +1,6 @@
 """Collects every package that a request may need, with its candidates and reusable builds."""
 
+import os
 from collections.abc import Iterator
 
 from msgspec import Struct
@@ -10,12 +11,14 @@ from hpcstack.recipes.implicit_dependencies import dependencies_of
 from hpcstack.recipes.model import Dependency, Recipe, SourceOption
 from hpcstack.recipes.overrides import apply_override
 from hpcstack.resolver.candidates import Candidate, Tier, fixed_candidates, source_candidates
-from hpcstack.resolver.hash_and_git_specs import installed_by_hash
+from hpcstack.resolver.hash_and_git_specs import node_by_hash
+from hpcstack.resolver.package_settings import SettingsByPackage
 from hpcstack.resolver.request import Request, ResolverInputs
 from hpcstack.spec.graph import dependencies_first
 from hpcstack.spec.node import RUNTIME_DEPS, EdgeType, Node
 from hpcstack.spec.spec import Spec
 from hpcstack.spec.targets import bounds_of
+from hpcstack.store.receipt import Receipt
 from hpcstack.support.errors import HpcstackError
 
 _COMPILER: frozenset[EdgeType] = frozenset({"compiler"})
@@ -45,6 +48,8 @@ class Package(Struct):
     flags: dict[str, str] = {}
     installed: list[Node] = []
     cached: list[Node] = []
+    # The installed builds that are in an upstream.
+    upstream: list[Node] = []
 
     @property
     def name(self) -> str:
@@ -68,8 +73,9 @@ class Problem:
         self.request, self.inputs, self.compilers = request, inputs, list(compilers)
         self.packages: dict[str, Package] = {}
         self.virtuals: dict[str, list[str]] = {}
-        pins = (installed_by_hash(part, inputs) for part in self.parts() if part.hash)
-        self.pinned = inputs.store.graph(pins)
+        self.settings = SettingsByPackage(inputs.settings, inputs.repository)
+        self._hashes = [node_by_hash(part, inputs) for part in self.parts() if part.hash]
+        self.pinned = inputs.store.graph(each for each in self._hashes if not each.external)
         self._pins: dict[str, Node] = {}
         for node in self.pinned.closure(self.pinned.roots, RUNTIME_DEPS):
             if self._pins.setdefault(node.name, node).hash != node.hash:
@@ -85,12 +91,15 @@ class Problem:
         self.may_cycle = False
         self.order = self._parents_first(roots, dependencies_first(roots, self._visit)[::-1])
         for package in (self.packages[name] for name in self._searched_on_host):
-            package.candidates += fixed_candidates(inputs.host.found(package.recipe), Tier.ON_HOST)
+            declared = {node.hash for node in package.fixed.values()}
+            found = [n for n in inputs.host.found(package.recipe) if n.hash not in declared]
+            package.candidates += fixed_candidates(found, Tier.ON_HOST)
         for part in self.parts():
             self._add_flags(part)
+        for package in self.packages.values():
+            package.flags = self.settings.flags(package.name) | package.flags
         self.targets = list(dict.fromkeys(filter(None, self._targets())))
-        if request.use_installed:
-            self._find_reusable_builds()
+        self._find_reusable_builds()
         for virtual, providers in self.virtuals.items():
             self._rank_providers(virtual, providers)
 
@@ -118,6 +127,7 @@ class Problem:
 
     def _package(self, recipe: Recipe) -> Package:
         name, host = recipe.name, self.inputs.host
+        recipe = host.with_provides(recipe)
         if pin := self._pins.get(name):
             edges = pin.edges(RUNTIME_DEPS)
             below = (
@@ -126,8 +136,11 @@ class Problem:
             requirements = [Requirement(name, each, 0) for each in below]
             return Package(recipe, fixed_candidates([pin]), requirements)
         override = self.request.overrides.get(name)
-        if host.is_declared(name) and name not in self.request.not_external and not override:
-            return Package(recipe, fixed_candidates(host.declared(recipe)))
+        pinned = [each for each in self._hashes if each.name == name]
+        may_be_external = name not in self.request.not_external and not override
+        externals = pinned or (host.usable(recipe) if may_be_external else [])
+        if pinned or (externals and host.is_bound(name)):
+            return Package(recipe, fixed_candidates(externals), _requirements_of(externals, 0))
         recipe = apply_override(recipe, override) if override else recipe
         candidates = list(source_candidates(recipe, self.inputs))
         tools = host.which if self.request.use_host_tools else lambda program: None
@@ -135,6 +148,8 @@ class Problem:
         for index, candidate in enumerate(candidates):
             for dependency in candidate.option.depends if candidate.option else ():
                 requirements.append(self._requirement(name, dependency, index))
+        requirements += _requirements_of(externals, len(candidates))
+        candidates += fixed_candidates(externals, Tier.ON_HOST)
         if self.request.use_host_tools and not override:
             host.start_search(recipe)
             self._searched_on_host.append(name)
@@ -189,12 +204,20 @@ class Problem:
                     code="wrong-host",
                 )
             yield from (target for target, kind in families.items() if kind == here)
+        yield from self.settings.targets(host.profile.cpu)
 
     def _find_reusable_builds(self) -> None:
         """Finds installed and cached builds. A cached one needs its compiler in this problem."""
         store = self.inputs.store
-        installed = [each.node for each in store.receipts(self.packages) if self._suits(each.node)]
-        cached = list(filter(self._suits, self.inputs.caches.nodes(self.packages)))
+        receipts = [each for each in store.receipts(self.packages) if self._suits(each.node)]
+        upstream = [each for each in receipts if not store.is_writable(each.node)]
+        installed = [each.node for each in (receipts if self.request.use_installed else upstream)]
+        names = self.packages if self.request.use_installed else ()
+        cached = list(filter(self._suits, self.inputs.caches.nodes(names)))
+        # The site may have built with a compiler whose module this user has not loaded.
+        for compiler in (node for each in upstream for node in _external_compilers(each)):
+            if all(compiler.hash != each.hash for each in self.compilers):
+                self.compilers.append(compiler)
         known = {compiler.hash for compiler in self.compilers}
         for edge in (edge for node in (*installed, *cached) for edge in node.edges(_COMPILER)):
             if edge.hash not in known | self.request.not_reused:
@@ -205,17 +228,31 @@ class Problem:
         cached = [node for node in cached if all(e.hash in here for e in node.edges(_COMPILER))]
         for node in installed:
             self.packages[node.name].installed.append(node)
+        for node in (each.node for each in upstream):
+            self.packages[node.name].upstream.append(node)
         for node in cached:
             self.packages[node.name].cached.append(node)
         self.targets = list(dict.fromkeys([*self.targets, *(n.target for n in installed + cached)]))
 
     def _suits(self, node: Node) -> bool:
         host = self.inputs.host
-        if node.hash in self.request.not_reused:
+        if node.hash in self.request.not_reused or self._lacks_bound_provider(node):
+            return False
+        if node.developed_in and node.name not in self.request.overrides:
             return False
         if node.platform != host.platform or node.flags != self.packages[node.name].flags:
             return False
         return node.target in self.targets or runs_on(node.target, host.profile.cpu)
+
+    def _lacks_bound_provider(self, node: Node) -> bool:
+        """Whether a build uses another provider than a binding external, and nobody named it."""
+        host, repository = self.inputs.host, self.inputs.repository
+        for edge, virtual in ((e, v) for e in node.dependencies for v in e.virtuals):
+            if any(map(host.is_bound, self.virtuals.get(virtual, ()))):
+                named = map(repository.own_name, self.inputs.settings.providers.get(virtual, ()))
+                if edge.name not in (*named, *(part.name for part in self.parts())):
+                    return not host.is_bound(edge.name)
+        return False
 
     def _rank_providers(self, virtual: str, providers: list[str]) -> None:
         preferred = self.inputs.settings.providers.get(virtual, ())
@@ -225,8 +262,9 @@ class Problem:
             package = self.packages[name]
             return (
                 wanted.index(name) if name in wanted else len(wanted),
-                not self.inputs.host.is_declared(name),
+                not self.inputs.host.is_bound(name),
                 not package.installed,
+                not self.inputs.host.is_declared(name),
                 not package.cached,
                 all(candidate.tier >= Tier.UNREACHABLE for candidate in package.candidates),
                 self.inputs.repository.folder_rank(name),
@@ -234,3 +272,19 @@ class Problem:
             )
 
         providers.sort(key=rank)
+
+
+def _requirements_of(externals: list[Node], first_index: int) -> list[Requirement]:
+    """An external needs exactly the externals that its declaration names."""
+    return [
+        Requirement(node.name, Dependency(Spec(edge.name, hash=edge.hash), edge.types), index)
+        for index, node in enumerate(externals, first_index)
+        for edge in node.dependencies
+    ]
+
+
+def _external_compilers(receipt: Receipt) -> Iterator[Node]:
+    used = {edge.hash for edge in receipt.node.edges(_COMPILER)}
+    for node in (each for each in receipt.externals if each.hash in used):
+        if node.external and os.path.exists(os.path.join(node.external.prefix, node.programs["c"])):
+            yield replace(node, dependencies=())

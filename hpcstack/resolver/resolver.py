@@ -9,10 +9,11 @@ from hpcstack.host.compilers import FAMILIES, family_name
 from hpcstack.recipes.model import Conflict
 from hpcstack.resolver.asp.program import Rule
 from hpcstack.resolver.asp.solver import Solver
-from hpcstack.resolver.hash_and_git_specs import canonical_request, installed_by_hash
+from hpcstack.resolver.hash_and_git_specs import canonical_request, node_by_hash
 from hpcstack.resolver.problem import Problem, Requirement
 from hpcstack.resolver.request import Request, ResolverInputs
 from hpcstack.resolver.solution_graph import cycle_error, solution_graph
+from hpcstack.settings.packages import ALL
 from hpcstack.spec.graph import Graph
 from hpcstack.spec.matching import matches_node
 from hpcstack.spec.node import Node
@@ -38,6 +39,7 @@ class Unsatisfiable(Exception):
 
 def solve(request: Request, inputs: ResolverInputs, depth: int = 0) -> Graph:
     """The best graph, with its roots in the request's order but compilers first."""
+    inputs.store.upstreams.require()
     request = _with_family_names(canonical_request(request, inputs))
     compilers, as_roots = _compilers(request, inputs)
     asked = request.specs
@@ -46,7 +48,8 @@ def solve(request: Request, inputs: ResolverInputs, depth: int = 0) -> Graph:
         places = tuple(request.places[index] for index in rest) if request.places else ()
         request = replace(request, specs=tuple(asked[index] for index in rest), places=places)
     problem = Problem(request, inputs, list(compilers.roots))
-    if not problem.compilers and any(each.sources for each in problem.packages.values()):
+    only_sources = (each.sources and not each.fixed for each in problem.packages.values())
+    if not problem.compilers and any(only_sources):
         raise HpcstackError(
             "there is no C compiler on the PATH",
             hint="install gcc and g++, load your site's compiler module, or declare an external",
@@ -121,7 +124,7 @@ def _compilers(request: Request, inputs: ResolverInputs) -> tuple[Graph, dict[in
         if root is None and any(matches_node(each, wanted) for each in known):
             continue
         if wanted.hash:
-            graph = inputs.store.graph([installed_by_hash(wanted, inputs)])
+            graph = inputs.store.graph([node_by_hash(wanted, inputs)])
         else:
             graph = _built_compiler(wanted, root, request, inputs)
         compiler = graph.roots[0]
@@ -141,7 +144,9 @@ def _asks_for(root: Spec, compiler: Spec, inputs: ResolverInputs) -> bool:
         return False
     versions = (each.version for each in inputs.repository.get(root.name).releases)
     both = any(each in root.versions and each in compiler.versions for each in versions)
-    return both and not inputs.host.is_declared(root.name)
+    declared = (each for each in inputs.host.compilers if each.hash in inputs.host.declarations)
+    is_external = inputs.host.is_bound(root.name) or any(matches_node(n, root) for n in declared)
+    return both and not is_external
 
 
 def _built_compiler(
@@ -168,7 +173,10 @@ def _built_compiler(
         as_tools=False,
         not_external=frozenset({wanted.name}),
     )
-    return solve(own, structs.replace(inputs, settings=replace(inputs.settings, compiler=None)))
+    # What the settings ask of all packages may be this very compiler.
+    packages = {name: each for name, each in inputs.settings.packages.items() if name != ALL}
+    settings = replace(inputs.settings, compiler=None, packages=packages)
+    return solve(own, structs.replace(inputs, settings=settings))
 
 
 def _on_host(inputs: ResolverInputs) -> str:

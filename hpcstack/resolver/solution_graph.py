@@ -73,7 +73,11 @@ def solution_graph(
             dependencies=merged_edges(wanted),
         )
         node = evaluator.built(bare, package.recipe, candidate.option)
-        locked = matching_locked_node(node, request.locked_nodes)
+        # The site's build serves even if the recipe has changed, unless the change fixes a defect.
+        upstream = [] if name in request.overrides else package.upstream
+        upstream = [each for each in upstream if set(node.fixes) <= set(each.fixes)]
+        upstream.sort(key=lambda each: each.hash != node.hash)
+        locked = matching_locked_node(node, (*request.locked_nodes, *upstream))
         return with_hash(locked, evaluator.graph.children(locked)) if locked else node
 
     def children(name: str) -> list[str]:

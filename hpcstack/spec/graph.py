@@ -97,6 +97,19 @@ class Graph:
     def compiler(self, node: Node) -> Node | None:
         return next(iter(self.children(node, frozenset({"compiler"}))), None)
 
+    def compiler_label(self, node: Node) -> str:
+        """Returns the compiler of a node as NAME@VERSION, or "" if that is unknown."""
+        compiler = self.compiler(node)
+        return compiler.label if compiler else node.external.compiler if node.external else ""
+
+    def in_development(self) -> set[str]:
+        """Returns the hashes of the packages in development, and of their dependents."""
+        found: set[str] = set()
+        for node in self:
+            if node.developed_in or any(edge.hash in found for edge in node.edges(HASHED_DEPS)):
+                found.add(node.hash)
+        return found
+
     def build_tools(self, node: Node) -> list[Node]:
         """Returns the direct dependencies that are not part of the node's hash."""
         return [

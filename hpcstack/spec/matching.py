@@ -22,6 +22,12 @@ def matches_node(node: Node, spec: Spec) -> bool:
     return spec.name in ("", node.name) and Version(node.version) in spec.versions
 
 
+def compiler_of_external(node: Node) -> Node | None:
+    """Returns a node with only the name and the version of the compiler that built an external."""
+    name, _, version = (node.external.compiler if node.external else "").partition("@")
+    return Node(name, version) if version else None
+
+
 def satisfies(graph: Graph, node: Node, spec: Spec, *, request: bool = False) -> bool:
     """Whether the node satisfies a recipe's condition, or with `request` a user's spec.
 
@@ -44,7 +50,7 @@ def satisfies(graph: Graph, node: Node, spec: Spec, *, request: bool = False) ->
     if any(node.flags.get(name) != value for name, value in spec.flags):
         return False
     if spec.compiler:
-        compiler = graph.compiler(node)
+        compiler = graph.compiler(node) or compiler_of_external(node)
         if compiler is None or not matches_node(compiler, spec.compiler):
             return False
     below = graph.below(node) if spec.dependencies else []

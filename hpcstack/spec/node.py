@@ -36,13 +36,15 @@ class Edge(Value, frozen=True):
 class External(Value, frozen=True):
     """Software that hpcstack did not install. `found` means detected, and not declared.
 
-    `env` holds the variables that its `modules` and its declaration set.
+    `env` holds the variables that its `modules` and its declaration set. `compiler` is the name
+    and the version of the compiler that built it, if that is known.
     """
 
     prefix: str
     modules: tuple[str, ...] = ()
     env: tuple[EnvChange, ...] = ()
     found: bool = False
+    compiler: str = ""
 
 
 class Metadata(Value, frozen=True):
@@ -115,6 +117,12 @@ class Node(Value, frozen=True):
     @property
     def is_compiler(self) -> bool:
         return "c" in self.programs
+
+    @property
+    def developed_in(self) -> str:
+        """The user's checkout, if the package is in development."""
+        main = self.source.artifacts[0] if self.source and self.source.artifacts else None
+        return main.address.location if main and main.develop else ""
 
     def edges(self, types: frozenset[EdgeType]) -> list[Edge]:
         return [edge for edge in self.dependencies if edge.is_any(types)]

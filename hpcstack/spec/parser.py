@@ -206,6 +206,12 @@ def parse_condition(text: str) -> Spec:
     return specs[0] if specs else Spec()
 
 
+def parse_constraint(text: str) -> Spec:
+    """Parses one spec that may lack a name, such as `@4.1` or `mpich@4`."""
+    specs = _Parser(text).run()
+    return specs[0] if len(specs) == 1 else parse_spec(text)
+
+
 def join_words(words: Sequence[str]) -> str:
     """Joins shell words, and restores the quotes that the shell removed from `cflags="-O3 -g"`."""
 

@@ -43,6 +43,8 @@ class Artifact(Value, frozen=True):
     into: str = ""
     # Files of a source folder that its digest leaves out, such as the lockfile that holds it.
     ignored: tuple[str, ...] = ()
+    # A source folder in development is known by its path, and is built again when it changes.
+    develop: bool = False
 
     @property
     def address(self) -> Address:
@@ -51,6 +53,8 @@ class Artifact(Value, frozen=True):
     @property
     def identity(self) -> str:
         """A string that identifies the content, whatever its address is."""
+        if self.develop:
+            return f"develop:{self.address.location}"
         if self.sha256:
             return f"sha256:{self.sha256}"
         if self.commit:

@@ -75,11 +75,13 @@ def closure_of(store: Store, names: Mapping[str, str], known: Iterable[Receipt] 
 def whole_store(store: Store, also: Mapping[str, str] = {}, *, ordered: bool = True) -> Closure:
     """Returns all packages. A lost one counts if it was explicit, or if something needs it.
 
-    Without `ordered`, the receipts are sorted by name. That is faster in a large store.
+    Without `ordered`, the receipts are sorted by name, and include the upstreams' unused packages.
+    That is faster in a large store.
     """
     receipts = store.receipts()
     installed = {each.node.hash for each in receipts}
     starts = (each.node for each in receipts if ordered or _lacks_dependency(each, installed))
+    starts = (node for node in starts if store.is_in_use(node))
     names = {node.hash: node.name for node in starts} | dict(also)
     lost = set(store.backups.slugs()) - {each.node.slug for each in receipts}
     backups = {slug: store.backups.read(slug) for slug in sorted(lost)}
@@ -101,6 +103,8 @@ def _missing(store: Store, slug: str | None, unknown: Node) -> MissingPackage:
     slug = slug or next((each.name for each in store.root.glob(f"locks/*-{unknown.hash}")), "")
     backup = store.backups.read(slug) if slug else None
     node = backup.node if backup else parse_slug(slug, unknown.name) or parse_slug(slug) or unknown
+    if linked := store.upstreams.linked.get(slug):
+        return MissingPackage(node, f"the upstream {linked.parents[1]} no longer has it", backup)
     if not slug or not os.path.lexists(store.opt / slug):
         return MissingPackage(node, "its prefix is missing", backup)
     state = "damaged" if os.path.lexists(store.opt / slug / RECEIPT) else "missing"

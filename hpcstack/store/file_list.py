@@ -55,6 +55,10 @@ def _read(prefix: Path) -> FileList:
     return read_record(prefix / FILE_LIST, FileList, FORMAT, _MAX_BYTES)
 
 
+def listed_files(prefix: Path) -> dict[str, str]:
+    return _read(prefix).files
+
+
 def _describe(path: Path, fsync: bool) -> str:
     if path.is_symlink():
         return f"link {os.readlink(path)}"

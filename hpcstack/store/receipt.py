@@ -38,10 +38,10 @@ class CheckResult(Value, frozen=True):
 class Receipt(Value, frozen=True):
     """The record of one installed package.
 
-    `externals` are its direct dependencies that are externals, which have no receipts. `prefix`
-    is the path written into its files. For a package from a binary cache, `cache` and `signer`
-    give the origin, and `seconds` is still the build time. `build_tools` describes its build-only
-    dependencies, which gc may remove.
+    `externals` are the externals that it depends on, and their dependencies. `prefix` is the path
+    written into its files. For a package from a binary cache, `cache` and `signer` give the origin,
+    and `seconds` is still the build time. `build_tools` describes its build-only dependencies,
+    which gc may remove. `built_on` has a digest for each prefix below it that may change.
     """
 
     format: int
@@ -57,6 +57,7 @@ class Receipt(Value, frozen=True):
     cache: str = ""
     signer: str = ""
     build_tools: tuple[Node, ...] = ()
+    built_on: dict[str, str] = {}
 
     @property
     def unchecked(self) -> list[CheckResult]:

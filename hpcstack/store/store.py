@@ -7,6 +7,8 @@ import re
 from collections.abc import Collection, Iterable
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from hpcstack.spec.graph import Graph, dependencies_first
 from hpcstack.spec.matching import satisfies
 from hpcstack.spec.node import HASHED_DEPS, Node
@@ -16,6 +18,7 @@ from hpcstack.store.backups import ReceiptBackups
 from hpcstack.store.layout import opt_folder
 from hpcstack.store.permissions import remove_or_set_aside
 from hpcstack.store.receipt import FORMAT, RECEIPT, Receipt
+from hpcstack.store.upstreams import Upstreams
 from hpcstack.support.errors import HpcstackError, NewerFormatError
 from hpcstack.support.files import read_limited
 from hpcstack.support.json_records import UNREADABLE_RECORD, decode_record, write_record
@@ -28,7 +31,7 @@ class Store:
         self.root, self.opt = root, opt_folder(root, pad)
         # The length of the root's path in bytes, with the padding.
         self.root_length = len(os.fsencode(self.opt)) - len("/opt")
-        self._opts = [self.opt, *map(opt_folder, upstreams)]
+        self.upstreams = Upstreams(root, upstreams)
         self.backups = ReceiptBackups(root)
 
     def create(self) -> None:
@@ -50,17 +53,29 @@ class Store:
         return self._opt_of(node.slug) == self.opt
 
     def _opt_of(self, folder: str) -> Path:
-        opts = self._opts if len(self._opts) > 1 else ()
-        return next((opt for opt in opts if os.path.exists(opt / folder / RECEIPT)), self.opt)
+        upstream = self.upstreams.opt_of(folder)
+        if upstream is None or os.path.lexists(self.opt / folder):
+            return self.opt
+        # This root's packages have this root's path in their files, even if that prefix is lost.
+        was_own = folder not in self.upstreams.linked and self.backups.path(folder).exists()
+        return self.opt if was_own else upstream
+
+    def is_in_use(self, node: Node) -> bool:
+        """Whether the package is this root's own, or an upstream's that this root has used."""
+        return node.slug in self.upstreams.linked or self.is_writable(node)
 
     def folders(self) -> list[str]:
         """Returns the folder names of all prefixes, with or without a receipt."""
-        names = (name for opt in self._opts if os.path.exists(opt) for name in os.listdir(opt))
-        return [name for name in dict.fromkeys(names) if not name.startswith(".")]
+        own = os.listdir(self.opt) if os.path.exists(self.opt) else ()
+        names = dict.fromkeys((*own, *self.upstreams.folders()))
+        return [name for name in names if not name.startswith(".")]
 
     def read(self, folder: str) -> Receipt | None:
-        """Reads a prefix's receipt. A damaged receipt gives None, so the package is rebuilt."""
-        path = f"{self._opt_of(folder)}/{folder}/{RECEIPT}"
+        """Reads a prefix's receipt. A damaged receipt gives None, so the package is rebuilt.
+
+        An upstream's package is explicit only if a user of this root has asked for it.
+        """
+        path = f"{(opt := self._opt_of(folder))}/{folder}/{RECEIPT}"
         try:
             receipt = decode_record(read_limited(path), Receipt, FORMAT, path)
         except NewerFormatError:
@@ -68,6 +83,9 @@ class Store:
         except UNREADABLE_RECORD:
             # Another user's prefix may be unreadable until that build has fixed its permissions.
             return None
+        if opt != self.opt:
+            own = self.backups.read(folder) if folder in self.upstreams.linked else None
+            receipt = replace(receipt, explicit=bool(own and own.explicit))
         return receipt if receipt.node.slug == folder else None
 
     def damaged(self, readable: Iterable[Receipt] = ()) -> list[str]:
@@ -104,11 +122,15 @@ class Store:
             key=lambda each: (each.node.name, Version(each.node.version), each.node.hash),
         )
 
-    def graph(self, roots: Iterable[Node]) -> Graph:
-        """Returns the graph of these nodes and their installed dependencies, from the receipts."""
+    def graph(self, roots: Iterable[Node], externals: Iterable[Node] = ()) -> Graph:
+        """Returns the graph of these nodes and their installed dependencies, from the receipts.
+
+        `externals` are the dependencies of roots that are externals, and so have no receipts.
+        """
         folder_of = {folder.rpartition("-")[2]: folder for folder in self.folders()}
         nodes = {root.hash: root for root in roots}
         starts = list(nodes)
+        nodes = {node.hash: node for node in externals} | nodes
 
         def load(key: str) -> list[str]:
             receipt = self.read(folder_of[key]) if key in folder_of else None
@@ -130,7 +152,7 @@ class Store:
     def dependents(self) -> dict[str, list[Node]]:
         """Maps each hash to the installed nodes that would break without that package."""
         users: dict[str, list[Node]] = {}
-        receipts = self.receipts()
+        receipts = [each for each in self.receipts() if self.is_in_use(each.node)]
         lost = set(self.backups.slugs()) - {each.node.slug for each in receipts}
         backups = (each for each in map(self.backups.read, sorted(lost)) if each)
         needed = {edge.hash for each in receipts for edge in each.node.edges(HASHED_DEPS)}
@@ -149,10 +171,19 @@ class Store:
         return [known[key] for key in hashes]
 
     def commit(self, receipt: Receipt) -> None:
-        write_record(self.prefix(receipt.node) / RECEIPT, receipt, durable=True)
+        """Records a package. Of an upstream's package, it records only that this root uses it."""
+        prefix = self.prefix(receipt.node)
+        if self.is_writable(receipt.node):
+            write_record(prefix / RECEIPT, receipt, durable=True)
+            self.upstreams.unlink(prefix.name)
+        else:
+            self.upstreams.link(prefix)
 
     def remove(self, prefix: Path) -> None:
         """Removes a prefix, receipt first, so that a half-removed prefix never looks installed."""
+        self.upstreams.unlink(prefix.name)
+        if prefix.parent != self.opt:
+            return
         if prefix.is_dir():
             (prefix / RECEIPT).unlink(missing_ok=True)
         for path in (prefix, *spare_prefixes(prefix)):

@@ -1,5 +1,6 @@
 """Reads text files, writes files atomically, and walks and removes folders."""
 
+import codecs
 import contextlib
 import hashlib
 import os
@@ -76,6 +77,17 @@ def write_atomically(
         raise
     finally:
         draft.unlink(missing_ok=True)
+
+
+def write_like(model: Path, path: Path, text: str) -> None:
+    """Writes with the line endings and the BOM of `model`, and keeps the mode of `path`."""
+    original = model.read_bytes() if model.exists() else b""
+    text = text.replace("\n", "\r\n") if b"\r\n" in original else text
+    encoding = "utf-8-sig" if original.startswith(codecs.BOM_UTF8) else "utf-8"
+    mode = path.stat().st_mode if path.exists() else None
+    write_atomically(path, text.encode(encoding), durable=True)
+    if mode is not None:
+        path.chmod(mode)
 
 
 def link_atomically(path: Path, target: str | Path) -> None:

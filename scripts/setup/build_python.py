@@ -47,6 +47,8 @@ _PYTHON = (
     # configure puts these before the static libraries that need them.
     'export LIBS="-Wl,--no-as-needed -pthread -ldl"; '
     '[ ! -d "$LIBRARIES/include/openssl" ] || set -- --with-openssl="$LIBRARIES"; '
+    # A host may have the curses library without its headers, which fails the build.
+    "py_cv_module__curses=n/a py_cv_module__curses_panel=n/a "
     './configure --prefix="$PREFIX" --disable-test-modules OPT=-O1 "$@"; '
     "make; MAKEFLAGS= make install; "
     '"$PREFIX/bin/python3" -c "import bz2, ctypes, lzma, ssl, zlib"'

@@ -41,13 +41,12 @@ def test_the_first_of_two_sources_that_both_apply_is_used(bench, labels, conditi
     assert bench.nodes("lib")["lib"].source.artifacts[0].sha256 == source(labels[0])["sha256"]
 
 
-def test_an_installed_binary_is_not_reused_unasked_while_a_source_is_in_reach(bench):
+def test_an_installed_binary_is_reused_unless_the_source_is_asked_for(bench):
     sources = [source("prebuilt", when="+binary")]
     bench.recipe("lib", {"1.0": {"sources": sources}}, variants={"binary": {"default": False}})
     binary = bench.install("lib+binary")
-    assert not bench.nodes("lib")["lib"].source.binary
-    bench.toys.configure(offline=True)
     assert bench.nodes("lib")["lib"] == binary
+    assert not bench.nodes("lib~binary")["lib"].source.binary
 
 
 def test_a_condition_on_a_virtuals_version_holds_for_arguments_too(bench):

@@ -44,16 +44,26 @@ def files_with(prefix: Path, texts: Sequence[bytes]) -> Iterator[Path]:
                 yield path
 
 
-def relocate(prefix: Path, stores: Sequence[str], interpreters: list[Path]) -> None:
-    """Replaces the paths in `stores` with the prefix's parent, which is known to fit."""
-    store = str(prefix.parent)
-    if set(stores) == {store}:
+def relocate(
+    prefix: Path, stores: Sequence[str], interpreters: list[Path], upstream: Sequence[Path] = ()
+) -> None:
+    """Replaces the paths in `stores` with the prefix's parent, which is known to fit.
+
+    `upstream` has the prefixes of the dependencies that lie in another store.
+    """
+    targets = {str(each.parent) for each in (prefix, *upstream)}
+    if len({*stores, *targets}) == 1:
         return
-    # The new store matches too, or one that ends in an old one's path would be replaced twice.
-    pattern, new = store_pattern({*stores, store}), os.fsencode(store) + b"/"
+    # A new store matches too, or one that ends in an old one's path would be replaced twice.
+    pattern = store_pattern({*stores, *targets})
+
+    def new_path(found: "re.Match[bytes]") -> bytes:
+        following = os.fsdecode(found.string[found.end() : found.end() + 256])
+        owner = next((each for each in upstream if following.startswith(each.name)), prefix)
+        return os.fsencode(owner.parent) + b"/"
 
     def moved(text: bytes) -> bytes:
-        return pattern.sub(lambda _: new, text)
+        return pattern.sub(new_path, text)
 
     for link in filter(Path.is_symlink, list(walk_files(prefix, _SKIPPED))):
         if pattern.match(target := os.readlink(os.fsencode(link))):
@@ -65,7 +75,7 @@ def relocate(prefix: Path, stores: Sequence[str], interpreters: list[Path]) -> N
             continue
         elf = read_elf(path)
         with mapped(path, write=True) as data:
-            for start, end in [each.span() for each in pattern.finditer(data)]:
+            for start, end, new in [(*f.span(), new_path(f)) for f in pattern.finditer(data)]:
                 if len(new) <= end - start:
                     data[start:end] = new.ljust(end - start, b"/")
         if elf:

@@ -55,12 +55,12 @@ def push(folder: str, spec: str, env: str | None, key: Path, restricted: bool) -
             settings=settings,
             reporter=progress,
         )
-    cached = [each for each in results if each.outcome != "not redistributable"]
+    cached = [each for each in results if each.outcome in ("pushed", "there already")]
     echo_table(
         (r.outcome, bold(r.node.label), dim(r.node.hash), size(r.size) if r.size else "")
         for r in results
     )
-    if len(cached) < len(results):
+    if any(each.outcome == "not redistributable" for each in results):
         echo_err("Non-redistributable packages were skipped. Add --restricted to push them too.")
     limit = min((each.longest_root for each in cached if each.longest_root), default=None)
     if fixed := [f"{each.node.label} ({each.obstacle})" for each in cached if each.obstacle]:

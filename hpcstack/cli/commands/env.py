@@ -2,7 +2,7 @@
 
 import click
 
-from hpcstack.cli.commands import activate, env_edit, env_install, env_report
+from hpcstack.cli.commands import activate, env_edit, env_generations, env_install, env_report
 
 
 @click.group()
@@ -18,12 +18,16 @@ for _command in (
     env_edit.create,
     env_edit.add,
     env_edit.remove,
+    env_edit.develop,
     env_report.list_command,
     env_report.status,
     env_report.diff,
     env_install.lock,
     env_install.install,
     env_install.test,
+    env_generations.history,
+    env_generations.rollback,
+    env_generations.view,
     activate.activate,
     activate.deactivate,
     activate.script,

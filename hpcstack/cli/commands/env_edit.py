@@ -1,4 +1,4 @@
-"""`env create`, `env add` and `env remove`."""
+"""`env create`, `env add`, `env remove` and `env develop`."""
 
 import shlex
 from pathlib import Path
@@ -41,7 +41,7 @@ def create(env: str, spec: str, extends: str, spack: Path | None) -> None:
     echo_err(f"Created {created.path}")
     if created.dropped:
         echo_err("\n  ".join(["Left out:", *created.dropped]))
-    if spec or extends or spack:
+    if not created.is_empty:
         _show_next_step(created.name)
 
 
@@ -98,3 +98,28 @@ def remove(env: str, spec: str, yes: bool) -> None:
     removed = uninstall_environment(env, settings=settings)
     outcome = "is no longer installed" if removed else "was not installed"
     echo_err(f"{locator.label} {outcome}. Its manifest stays at {locator.path}")
+
+
+@click.command()
+@environment_argument
+@click.argument("name")
+@click.argument("path", required=False, type=click.Path(path_type=Path))
+@click.option("--off", is_flag=True, help="Build the package from its usual source again.")
+def develop(env: str, name: str, path: Path | None, off: bool) -> None:
+    """Build the package NAME from your checkout in PATH.
+
+    Each 'env install' then compiles only the files that you changed, into a prefix that stays.
+
+    \b
+    Example:
+      hpcstack env develop train ucx ~/src/ucx
+      hpcstack env develop train ucx --off
+    """
+    from hpcstack.api import manifests
+
+    if off == bool(path):
+        raise click.UsageError("give either the PATH of the checkout or --off")
+    edited = manifests.develop(env, name, path)
+    source = path.absolute() if path else "its usual source"
+    echo_err(f"{edited.path} now builds {name} from {source}")
+    _show_next_step(edited.name)

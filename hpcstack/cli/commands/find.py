@@ -1,6 +1,6 @@
 """`find`, `location` and `run`."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 import click
 
@@ -14,7 +14,16 @@ from hpcstack.cli.options import (
     spec_or_environment,
 )
 from hpcstack.cli.render.graph import variants_and_flags
-from hpcstack.cli.render.output import bold, dim, echo, echo_err, echo_json, echo_table, warning
+from hpcstack.cli.render.output import (
+    bold,
+    dim,
+    echo,
+    echo_err,
+    echo_json,
+    echo_table,
+    plural,
+    warning,
+)
 from hpcstack.settings import Settings
 from hpcstack.spec.node import HASHED_DEPS, Node
 from hpcstack.store.receipt import Receipt
@@ -23,9 +32,10 @@ from hpcstack.store.store import Store
 
 @click.command(cls=SpecCommand)
 @spec_or_environment("[SPEC]")
+@click.option("--externals", is_flag=True, help="Also list all declared externals.")
 @json_option
-def find(spec: str, env: str | None, as_json: bool) -> None:
-    """List the installed packages, or those that match SPEC.
+def find(spec: str, env: str | None, externals: bool, as_json: bool) -> None:
+    """List the installed packages, or the packages and externals that match SPEC.
 
     \b
     Example:
@@ -35,21 +45,30 @@ def find(spec: str, env: str | None, as_json: bool) -> None:
     from hpcstack.context import create_context
     from hpcstack.maintenance.defects import installed_defects
 
+    if externals and env:
+        raise click.UsageError("--externals cannot be used with -e; try 'hpcstack spec -e ENV'")
     context = create_context(Settings.load())
+    declared = find_api.externals_for(spec or None, context) if spec or externals else []
     receipts, damage = find_api.find_with_damage(spec or None, env, context)
     incomplete = _needing(damage, receipts, context.store)
     defects = installed_defects((each.node for each in receipts), context.inputs)
     defective = {each.node.hash for each in defects}
     if as_json:
         rows = [_as_json(each.node, context.store) for each in receipts]
+        rows += [_as_json(node, context.store) | {"external": True} for node in declared]
         echo_json([row | {"damaged": True} if row["hash"] in incomplete else row for row in rows])
-    elif receipts:
+    elif receipts or declared:
+        marks = {"a dependency is missing": incomplete, "known defect": defective}
         echo_table(
-            _row(each, each.node.hash in defective, each.node.hash in incomplete)
-            for each in receipts
+            [
+                *(_row(each, marks, context.store) for each in receipts),
+                *map(_external_row, declared),
+            ]
         )
     elif not damage:
         echo_err(f"No installed package matches {spec}." if spec else "Nothing is installed.")
+    if not (spec or env or externals or as_json) and (count := len(context.settings.externals)):
+        echo_err(f"The settings declare {plural(count, 'external')}; add --externals to list them.")
     warn_defects(defects, context.repository, context.store)
     if damage:
         warning(
@@ -71,7 +90,14 @@ def _as_json(node: Node, store: Store) -> dict[str, object]:
     return {"name": node.name, "version": node.version, "hash": node.hash, "prefix": prefix}
 
 
-def _row(receipt: Receipt, is_defective: bool, is_incomplete: bool) -> list[str]:
+def _external_row(node: Node) -> list[str]:
+    assert node.external
+    compiler = node.external.compiler and f"%{node.external.compiler}"
+    more = [*variants_and_flags(node), f"(external: {node.external.prefix})"]
+    return [bold(node.label), dim(node.hash), compiler, " ".join(more)]
+
+
+def _row(receipt: Receipt, marks: Mapping[str, Collection[str]], store: Store) -> list[str]:
     node = receipt.node
     compilers = {each.hash: each.label for each in receipt.externals}
     edges = [edge for edge in node.dependencies if "compiler" in edge.types]
@@ -80,15 +106,16 @@ def _row(receipt: Receipt, is_defective: bool, is_incomplete: bool) -> list[str]
     more = variants_and_flags(node)
     more += [f"(not checked with {', '.join(needs)})"] if needs else []
     more += ["(failed a check)"] if receipt.failed else []
-    more += ["(a dependency is missing)"] if is_incomplete else []
-    more += ["(known defect)"] if is_defective else []
+    more += [f"({text})" for text, hashes in marks.items() if node.hash in hashes]
+    more += [f"(in development: {node.developed_in})"] if node.developed_in else []
+    more += [] if store.is_writable(node) else [f"(in {store.prefix(node).parents[1]})"]
     return [bold(node.label), dim(node.hash), compiler, " ".join(more)]
 
 
 @click.command(cls=SpecCommand)
 @spec_argument("SPEC")
 def location(spec: str) -> None:
-    """Print the prefix (install folder) of an installed package.
+    """Print the prefix (install folder) of a package or an external.
 
     \b
     Example:
@@ -127,4 +154,8 @@ def run(ctx: click.Context, spec: str, env: str | None, dev: bool) -> None:
         from hpcstack.api.activation import activated
 
         exec_program(ctx.meta["command"], activated(env, dev=dev))
-    exec_program(ctx.meta["command"], load_and_uninstall.loaded(spec, dev=dev))
+    from hpcstack.cli.render.notes import NoteReporter
+
+    exec_program(
+        ctx.meta["command"], load_and_uninstall.loaded(spec, dev=dev, reporter=NoteReporter())
+    )

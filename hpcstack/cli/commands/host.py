@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from hpcstack.cli.options import SpecCommand, json_option, profile_option, spec_or_environment
-from hpcstack.cli.render.output import bold, dim, echo, echo_err, echo_json, echo_table
+from hpcstack.cli.render.output import bold, dim, echo, echo_err, echo_json, echo_table, plural
 
 if TYPE_CHECKING:
     from hpcstack.host.profile import Profile
@@ -49,7 +49,7 @@ def doctor(spec: str, env: str | None, profile: "Profile | None", as_json: bool)
 
 @click.group()
 def external() -> None:
-    """Find externals: software that the site has already installed."""
+    """Find and import software that the site has installed."""
 
 
 @external.command()
@@ -63,7 +63,7 @@ def external() -> None:
     help="Also search this prefix.",
 )
 def find(names: tuple[str, ...], prefixes: tuple[Path, ...]) -> None:
-    """Search this machine, and print the externals as [externals] tables.
+    """Search this machine, and print [externals] tables.
 
     Add the tables to config.toml or a manifest. hpcstack uses a library only if it is declared
     there. It uses compilers, a CUDA toolkit and build tools without a declaration.
@@ -87,3 +87,37 @@ def find(names: tuple[str, ...], prefixes: tuple[Path, ...]) -> None:
     if absent or not tables:
         names_text = " and no ".join(absent) or "external"
         echo_err(f"Found no {names_text}. Use --prefix DIR to search elsewhere.")
+
+
+@external.command("import")
+@click.argument("names", nargs=-1, metavar="[NAME...]")
+@click.option("--spack", metavar="DIR", help="Read this Spack install tree.")
+@click.option("--easybuild", metavar="DIR", help="Read this EasyBuild prefix.")
+@click.option("--modules", is_flag=True, help="Read the site's modules.")
+@click.option("--save", is_flag=True, help="Add the tables to the root's config.toml.")
+def import_command(
+    names: tuple[str, ...], spack: str | None, easybuild: str | None, modules: bool, save: bool
+) -> None:
+    """Print a site's packages as [externals] tables, or save them.
+
+    hpcstack uses an imported package where it fits, and builds the package where it does not.
+    With NAME, only these packages or modules are imported, with their dependencies.
+
+    \b
+    Example:
+      hpcstack external import --spack /sw/spack --save
+      hpcstack external import --modules gcc/13.2 openmpi/5.0.3
+    """
+    from hpcstack.api.externals import import_externals
+    from hpcstack.cli.render.notes import NoteReporter
+
+    result = import_externals(
+        names, spack=spack, easybuild=easybuild, modules=modules, save=save, reporter=NoteReporter()
+    )
+    if not result.saved_in:
+        echo("\n" + result.text.rstrip())
+    elif result.labels:
+        echo_err(f"Added {plural(len(result.labels), 'external')} to {result.saved_in}")
+        echo_err("To list them: hpcstack find --externals")
+    else:
+        echo_err("All these packages are declared already.")

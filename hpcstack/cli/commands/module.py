@@ -30,14 +30,15 @@ def file(spec: str, format: str) -> None:
 
 @module.command("dir")
 @format_option("tcl", "lua", help="The syntax of the module files.")
-def folder(format: str) -> None:
+@click.option("--site", is_flag=True, help="The tree that the [modules] settings describe.")
+def folder(format: str, site: bool) -> None:
     """Print the folder to pass to 'module use'.
 
     \b
     Example:
       module use "$(hpcstack module dir --format lua)"
     """
-    echo(str(modules.module_folder(format)))
+    echo(str(modules.module_folder(format, site=site)))
 
 
 @module.command(cls=SpecCommand)

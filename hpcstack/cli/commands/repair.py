@@ -9,10 +9,10 @@ from hpcstack.cli.options import SpecCommand, install_options, spec_or_environme
 from hpcstack.cli.render.output import can_ask, confirm, echo_err, echo_table, plural
 from hpcstack.cli.render.progress import Progress
 from hpcstack.cli.render.verify import show_problems
+from hpcstack.context import store_of
 from hpcstack.maintenance.remedies import verify_error
 from hpcstack.maintenance.repair import RepairResult
 from hpcstack.settings import Settings
-from hpcstack.store.store import Store
 from hpcstack.support.errors import UsageError
 
 
@@ -58,4 +58,4 @@ def repair(
     if result.remaining:
         show_problems(result.remaining)
         message = f"repair cannot fix {plural(len(result.remaining), 'item')}"
-        raise verify_error(message, result.remaining, Store(settings.root), None)
+        raise verify_error(message, result.remaining, store_of(settings), None)

@@ -2,8 +2,7 @@
 
 import click
 
-from hpcstack.api.arguments import require_either
-from hpcstack.api.install import resolve
+from hpcstack.api.arguments import as_specs, require_either
 from hpcstack.cli.options import (
     SpecCommand,
     format_option,
@@ -13,10 +12,13 @@ from hpcstack.cli.options import (
     spec_or_environment,
 )
 from hpcstack.cli.render.graph import GRAPH_FORMATS, shown_nodes, source_notes, variants_and_flags
-from hpcstack.cli.render.output import bold, dim, echo, echo_json, echo_table
+from hpcstack.cli.render.output import bold, dim, echo, echo_json, echo_table, warning
 from hpcstack.context import Context, create_context
 from hpcstack.host.profile import Profile
+from hpcstack.installer.graph_source import GraphSource, SpecSource
+from hpcstack.installer.site_warnings import site_warnings
 from hpcstack.resolver.explain.why import reasons_for
+from hpcstack.resolver.request import Request
 from hpcstack.settings import Settings
 from hpcstack.spec.graph import Graph
 from hpcstack.spec.node import ALL_DEPS, Node
@@ -28,11 +30,17 @@ def _resolve(
 ) -> tuple[Graph, Context]:
     require_either(spec, env)
     if not env:
-        return resolve(spec, settings=settings, profile=profile), create_context(settings)
-    from hpcstack.api.environments import environment_graph, open_locker
+        context = create_context(settings, profile)
+        source: GraphSource = SpecSource(Request(as_specs(spec)), context.inputs)
+    else:
+        from hpcstack.api.environments import environment_source, open_locker
 
-    locker = open_locker(env, settings, profile)
-    return environment_graph(locker), locker.context
+        locker = open_locker(env, settings, profile)
+        context, source = locker.context, environment_source(locker)
+    graph = source.graph()
+    for text in site_warnings(graph, source.requests, context.inputs):
+        warning(text)
+    return graph, context
 
 
 @click.command("spec", cls=SpecCommand)
@@ -54,11 +62,11 @@ def spec_command(
         return
 
     def row(node: Node) -> list[str]:
-        compiler = graph.compiler(node)
+        compiler = graph.compiler_label(node)
         is_installed = not node.external and context.store.receipt(node)
         notes = "; ".join(["installed"] if is_installed else source_notes(node))
         more = variants_and_flags(node) + ([dim(f"({notes})")] if notes else [])
-        toolchain = f"%{compiler.label} {node.target}" if compiler else ""
+        toolchain = f"%{compiler} {node.target}".strip() if compiler else ""
         short_hash = dim("" if node.external else node.hash)
         return [bold(node.label), short_hash, toolchain, " ".join(more)]
 

@@ -21,6 +21,8 @@ def source_notes(node: Node) -> list[str]:
     source = node.source
     if source is None:
         return []
+    if node.developed_in:
+        return [f"in development: {node.developed_in}"]
     origin = source.artifacts[0].address.kind
     notes = []
     if source.binary:

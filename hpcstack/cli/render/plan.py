@@ -21,7 +21,9 @@ def plan_lines(plan: Plan) -> list[str]:
         node = task.node
         notes = source_notes(node) if task.action in ("build", "external") else []
         notes += [f"from {task.cache_hit.cache}"] if task.cache_hit else []
-        notes += [f"changed: {task.why}"] if task.why else []
+        notes += [f"changed: {task.why}"] if task.why and not task.if_changed else []
+        notes += [f"only if the headers of {task.why} change"] if task.if_changed else []
+        notes += [f"in {task.upstream}"] if task.upstream else []
         colour = _COLOURS.get(task.action)
         action = click.style(task.action, fg=colour, dim=not colour)
         variants = "" if node.external else show_variants(node.variants).strip()
@@ -53,11 +55,11 @@ def command_lines(plan: Plan, settings: Settings) -> Iterator[str]:
     from hpcstack.build.build_plan import steps_for
     from hpcstack.build.environment import BuildContext
     from hpcstack.build.stage import Stage, stage_candidates
+    from hpcstack.context import store_of
     from hpcstack.fetch.redact_urls import redact_address
     from hpcstack.host.resource_limits import usable_cpus
-    from hpcstack.store.store import Store
 
-    jobs, store = settings.jobs or usable_cpus(), Store(settings.root, settings.pad)
+    jobs, store = settings.jobs or usable_cpus(), store_of(settings)
     for node in plan.nodes("build"):
         stage = Stage(next(stage_candidates(settings)) / node.slug)
         build, folder = BuildContext(store, plan.graph, node, stage), None

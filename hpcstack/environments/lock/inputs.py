@@ -8,11 +8,12 @@ from hpcstack.environments.lock.lockfile import LockInputs
 from hpcstack.environments.manifest.model import Environment
 from hpcstack.fetch.redact_urls import redact_urls
 from hpcstack.recipes.overrides import Override
+from hpcstack.settings import DeclaredExternal
 from hpcstack.support.files import sha256_of
 from hpcstack.support.toml_document import Place
 
 # The settings that change the resolver's choices.
-_RESOLVER_KEYS = ("compiler", "target", "providers", "stand_ins", "prefer_proven")
+_RESOLVER_KEYS = ("compiler", "target", "providers", "packages", "stand_ins", "prefer_proven")
 
 
 def lock_inputs(
@@ -32,19 +33,40 @@ def lock_inputs(
         compiler=str(entry.compiler or ""),
         variants=tuple(sorted(map(str, entry.variants))),
         pip=tuple(sorted(pip)),
-        overrides={name: _digest(override) for name, override in overrides.items()},
+        overrides={n: _digest(each) for n, each in overrides.items() if not _only_develops(each)},
         externals={
-            label: " ".join([str(external), *(f"{e.name}={e.value}" for e in external.env)])
+            label: _describe(external)
             for label, external in settings.externals.items()
             if is_in_manifest(f"externals.{label}")
         },
         settings={key: v for key, v in values.items() if key.partition(".")[0] in _RESOLVER_KEYS},
+        develop={
+            n: each.source.identity
+            for n, each in overrides.items()
+            if each.source and each.source.develop
+        },
     )
+
+
+def _is_developed(override: Override) -> bool:
+    return bool(override.source and override.source.develop)
+
+
+def _only_develops(override: Override) -> bool:
+    return _is_developed(override) and override == Override(override.place, override.source)
+
+
+def _describe(external: DeclaredExternal) -> str:
+    words = [str(external), *(f"{each.name}={each.value}" for each in external.env)]
+    words += [f"provides {each}" for each in external.provides]
+    words += [f"depends {each}" for each in external.depends]
+    words += [f"{language}={path}" for language, path in external.programs.items()]
+    return " ".join(words + ["buildable"] * external.buildable)
 
 
 def _digest(override: Override) -> str:
     """Returns a digest of the override's effect, which does not depend on its files' paths."""
-    source, patches = override.source, []
+    source, patches = None if _is_developed(override) else override.source, []
     for rule in override.patches:
         patch = rule.patch
         checksum = sha256_of(rule.folder / patch.file) if rule.folder and patch.file else ""
@@ -71,6 +93,7 @@ def changes_between(old: LockInputs, new: LockInputs) -> list[str]:
         texts += [f"removed {each}" for each in was if each not in now]
     texts += ["the compiler changed"] if old.compiler != new.compiler else []
     texts += [f"the override of {n} changed" for n in changed_keys(old.overrides, new.overrides)]
+    texts += [f"the checkout of {n} changed" for n in changed_keys(old.develop, new.develop)]
     texts += [f"the external {n} changed" for n in changed_keys(old.externals, new.externals)]
     return texts + [f"the setting {n} changed" for n in changed_keys(old.settings, new.settings)]
 

@@ -19,7 +19,7 @@ from hpcstack.support.errors import FileFormatError, NewerFormatError
 from hpcstack.support.files import has_content, read_text, write_atomically
 from hpcstack.support.json_records import Value, decode_record, encode_record
 
-FORMAT = 2
+FORMAT = 3
 _FORMAT_1_SYSTEMS = ("autotools", "cmake", "make", "python", "binary", "script")
 MAX_BYTES = 64 << 20
 
@@ -34,6 +34,8 @@ class LockInputs(Value, frozen=True):
     overrides: dict[str, str] = {}
     externals: dict[str, str] = {}
     settings: dict[str, str] = {}
+    # The checkouts of the packages in development. They unlock no version, as an override would.
+    develop: dict[str, str] = {}
 
 
 class StoredEntry(Value, frozen=True, rename={"inputs": "asked"}):
@@ -87,11 +89,17 @@ def write_lockfile(
     for name, each in platforms.items():
         checksums = {node.hash: unhashed_checksum(node) for node in each.nodes}
         platforms[name] = replace(each, checksums=checksums)
-    # Write format 1 where possible, so that an older hpcstack can still read the file.
-    is_new = any(_needs_format_2(node) for each in platforms.values() for node in each.nodes)
-    content = encode_record(Lockfile(2 if is_new else 1, platforms))
+    # Write the lowest format, so that an older hpcstack can still read the file.
+    needed = (_format_for(node) for each in platforms.values() for node in each.nodes)
+    content = encode_record(Lockfile(max(needed, default=1), platforms))
     if not has_content(path, content):
         write_atomically(path.resolve(), content, durable=True)
+
+
+def _format_for(node: Node) -> int:
+    if node.developed_in or (node.external and (node.external.compiler or node.dependencies)):
+        return 3
+    return 2 if _needs_format_2(node) else 1
 
 
 def _needs_format_2(node: Node) -> bool:

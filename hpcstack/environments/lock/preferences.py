@@ -12,6 +12,7 @@ from hpcstack.environments.lock.lockfile import LockInputs
 from hpcstack.fetch.availability import Availability
 from hpcstack.recipes.repository import Repository
 from hpcstack.resolver.request import LockedPreference, Request
+from hpcstack.settings.packages import ALL
 from hpcstack.spec.accelerators import ARCH_VARIANTS, INHERITED_SWITCHES
 from hpcstack.spec.graph import Graph
 from hpcstack.spec.node import ALL_DEPS
@@ -39,8 +40,14 @@ def unlocked_by(
     changed = _requested_variants(old, repository) ^ _requested_variants(new, repository)
     # Dependencies inherit these variants, so a change on one package affects all packages.
     inherited = (*ARCH_VARIANTS, *INHERITED_SWITCHES)
+    keys = changed_keys(old.settings, new.settings)
+    tables = [key.removeprefix("packages.") for key in keys if key.startswith("packages.")]
     return Unlocked(
-        packages={*updated, *changed_keys(old.overrides, new.overrides)},
+        packages={
+            *updated,
+            *changed_keys(old.overrides, new.overrides),
+            *map(repository.own_name, tables),
+        },
         variants={("" if name in inherited else package, name) for package, name, _ in changed},
         compilers=_requested_compilers(old) != _requested_compilers(new),
     )
@@ -57,7 +64,7 @@ def prefer_locked(
     preferred = {}
     # A package of the environment comes last, so it wins over a compiler's dependency of that name.
     for node in [*locked, *locked.closure(locked.roots, ALL_DEPS - {"compiler"})]:
-        if node.name in unlocked.packages:
+        if not {node.name, ALL, *node.facts.provides}.isdisjoint(unlocked.packages):
             continue
         changed = {name for package, name in unlocked.variants if package in ("", node.name)}
         variants = frozenset(() if node.external else node.variants.keys() - changed)
@@ -93,7 +100,8 @@ def _without_source(
 
 def _requested_compilers(asked: LockInputs) -> tuple[object, ...]:
     named = sorted(f"{spec.name} {spec.compiler}" for spec in _all_specs(asked) if spec.compiler)
-    return asked.compiler, asked.settings.get("compiler"), named
+    rules = {key: text for key, text in asked.settings.items() if "%" in text}
+    return asked.compiler, asked.settings.get("compiler"), named, rules
 
 
 def _requested_variants(asked: LockInputs, repository: Repository) -> set[tuple[str, str, str]]:

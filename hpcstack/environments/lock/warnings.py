@@ -16,6 +16,7 @@ from hpcstack.resolver.request import Request, ResolverInputs
 from hpcstack.spec.graph import Graph
 from hpcstack.spec.node import HASHED_DEPS
 from hpcstack.spec.spec import Spec
+from hpcstack.spec.variants import show_variants
 from hpcstack.store.store import Store
 from hpcstack.support.errors import HpcstackError, did_you_mean
 
@@ -45,8 +46,15 @@ def lock_warnings(
     if len(graphs) == len(environment.matrix):
         for name in sorted(overridden - {node.name for node in nodes}):
             yield f"the override of {name} does nothing, because no package needs {name}"
+        externals = environment.settings.externals.values()
+        own = (
+            d for d in externals if d.place.document in environment.documents and not d.buildable
+        )
+        unused = {repository.own_name(d.spec.name) for d in own} - {node.name for node in nodes}
+        if unused:
+            yield f"no package needs these externals of the manifest: {', '.join(sorted(unused))}"
     built = {node.name for node in nodes if not node.external and not node.is_compiler}
-    for name in sorted(filter(host.is_declared, built - overridden)):
+    for name in sorted(filter(host.is_bound, built - overridden)):
         yield (
             f"{name} is declared external, but the lockfile builds it; to use the external: "
             f"hpcstack env lock {environment.locator.quoted} --update {name}"
@@ -58,6 +66,21 @@ def lock_warnings(
         yield f"the lockfile does not suit {where}: {text}"
     if problems:
         yield "to lock for that node, fix the specs that cause this, and run 'env lock --update'"
+
+
+def flipped_variants(before: Graph, after: Graph) -> Iterator[str]:
+    """Yields a note for each package, build tools too, whose variants an update has changed."""
+    hashes = {node.hash for node in before}
+    earlier = {node.name: node.variants for node in before if not node.external}
+    for node in (each for each in after if not each.external and each.hash not in hashes):
+        was = earlier.get(node.name, {})
+        if names := [
+            name for name, value in node.variants.items() if was.get(name, value) != value
+        ]:
+            old, new = (
+                show_variants({n: each[n] for n in names}).strip() for each in (was, node.variants)
+            )
+            yield f"{node.label} changes from {old} to {new}; to keep it, put {old} into its spec"
 
 
 def broken_externals(graph: Graph, repository: Repository, store: Store) -> Iterator[str]:

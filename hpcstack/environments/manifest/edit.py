@@ -1,6 +1,5 @@
 """Edits a manifest, and keeps its comments, its order and its line endings."""
 
-import codecs
 import contextlib
 from collections.abc import Callable, MutableMapping, Sequence
 from pathlib import Path
@@ -15,10 +14,10 @@ from hpcstack.environments.manifest.model import load_environment
 from hpcstack.recipes.repository import Repository
 from hpcstack.settings import Settings
 from hpcstack.spec.parser import parse_spec
-from hpcstack.spec.spec import Spec
+from hpcstack.spec.spec import Spec, package_name
 from hpcstack.store.permissions import writing_to_root
 from hpcstack.support.errors import HpcstackError
-from hpcstack.support.files import read_text, write_atomically
+from hpcstack.support.files import read_text, write_like
 
 
 class ManifestEdit(NamedTuple):
@@ -72,6 +71,32 @@ def remove_specs(locator: Locator, specs: Sequence[Spec], settings: Settings) ->
     return _edit(locator, settings, edit)
 
 
+def set_checkout(locator: Locator, name: str, checkout: Path | None, settings: Settings) -> Locator:
+    """Sets `develop` in the package's override, or with None removes it."""
+
+    def edit(document: Any, repository: Repository) -> None:
+        own = repository.own_name(name)
+        tables = _field(document, "overrides") or {}
+        key = next((k for k in tables if repository.own_name(package_name(k)) == own), own)
+        if checkout:
+            if not repository.get(name).releases:
+                problem = f"{name} has no recipe that builds it"
+                raise HpcstackError(
+                    problem, hint="write one with 'hpcstack create'", code="not-found"
+                )
+            tables = _table(document, "overrides", is_super_table=True)
+            _table(tables, key.strip().lower())["develop"] = str(checkout)
+        elif "develop" in tables.get(key, ()):
+            del tables[key]["develop"]
+            if not tables[key]:
+                del tables[key]
+        else:
+            problem = f"{name} is not in development in {locator.path}"
+            raise HpcstackError(problem, hint="nothing needs to change", code="not-found")
+
+    return _edit_document(locator.on(""), settings, edit)
+
+
 def _indexes_of_package(items: Array, spec: Spec, repository: Repository) -> list[int]:
     def key(each: Spec) -> str:
         return repository.own_name(each.name) or each.hash
@@ -83,21 +108,35 @@ def _field(table: MutableMapping[str, Any], key: str) -> Any:
     return next((table[each] for each in table if each.strip().lower() == key), None)
 
 
+def _table(parent: MutableMapping[str, Any], key: str, *, is_super_table: bool = False) -> Any:
+    if _field(parent, key) is None:
+        parent[key] = tomlkit.table(is_super_table)
+    return _field(parent, key)
+
+
 def _edit(
     locator: Locator, settings: Settings, edit: Callable[[Array, Repository], None]
 ) -> ManifestEdit:
+    removed: list[str] = []
+
+    def edit_specs(table: Any, repository: Repository) -> None:
+        if locator.entry_name:
+            table = _table(_table(table, "lines", is_super_table=True), locator.entry_name)
+        if _field(table, "specs") is None:
+            table["specs"] = []
+        before = list(map(str, items := _field(table, "specs")))
+        edit(items, repository)
+        removed.extend(each for each in before if each not in items)
+
+    return ManifestEdit(_edit_document(locator, settings, edit_specs), removed)
+
+
+def _edit_document(
+    locator: Locator, settings: Settings, edit: Callable[[Any, Repository], None]
+) -> Locator:
     environment = load_environment(locator, settings)
     document = tomlkit.parse(read_text(locator.path))
-    table: Any = document
-    for key in ("lines", locator.entry_name) if locator.entry_name else ():
-        if _field(table, key) is None:
-            table[key] = tomlkit.table(is_super_table=key == "lines")
-        table = _field(table, key)
-    if _field(table, "specs") is None:
-        table["specs"] = []
-    items = _field(table, "specs")
-    before = list(map(str, items))
-    edit(items, repository_of(environment.settings))
+    edit(document, repository_of(environment.settings))
     text = tomlkit.dumps(document)
     target = locator
     if locator.is_shipped:
@@ -105,16 +144,5 @@ def _edit(
         target = locator._replace(path=envs_folder(locator.root) / locator.path.name)
     load_environment(target, settings, text)
     with writing_to_root(settings) if target.is_named else contextlib.nullcontext():
-        _write_like(locator.path, target.path.resolve(), text)
-    return ManifestEdit(target, [each for each in before if each not in items])
-
-
-def _write_like(model: Path, path: Path, text: str) -> None:
-    """Writes with the line endings and the BOM of `model`, and keeps the mode of `path`."""
-    original = model.read_bytes()
-    text = text.replace("\n", "\r\n") if b"\r\n" in original else text
-    encoding = "utf-8-sig" if original.startswith(codecs.BOM_UTF8) else "utf-8"
-    mode = path.stat().st_mode if path.exists() else None
-    write_atomically(path, text.encode(encoding), durable=True)
-    if mode is not None:
-        path.chmod(mode)
+        write_like(locator.path, target.path.resolve(), text)
+    return target

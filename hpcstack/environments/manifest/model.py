@@ -89,6 +89,7 @@ class Environment:
     tests: tuple[Test, ...]
     export: Mapping[str, Mapping[str, object]]
     documents: tuple[Document, ...]
+    has_view: bool = False
 
     @property
     def selected_entries(self) -> list[str]:
@@ -145,8 +146,9 @@ def load_environment(
         )
     tests = tuple(_test(each, matrix) for each in test_tables.values())
     documents = tuple(table.place.document for table in tables)
+    has_view = next((table["view"] for table in tables[::-1] if "view" in table), False)
     return Environment(
-        locator, settings, matrix, common.description, overrides, tests, export, documents
+        locator, settings, matrix, common.description, overrides, tests, export, documents, has_view
     )
 
 

@@ -45,6 +45,10 @@ def read_overrides(
 
 
 def _source(entry: TomlTable, recipe_git: str, own_files: Sequence[Path]) -> Artifact | None:
+    folder = entry.place.document.path.parent
+    # A checkout in development stands in for any other source, which returns when that ends.
+    if "develop" in entry:
+        return _folder(entry, "develop", own_files)
     kinds = [key for key in ("url", "file", "path") if key in entry]
     kinds += ["git"] if entry.keys() & {"git", "commit", "ref"} else []
     if len(kinds) > 1:
@@ -54,16 +58,10 @@ def _source(entry: TomlTable, recipe_git: str, own_files: Sequence[Path]) -> Art
         raise entry.at("sha256").error("'sha256' is only allowed together with 'file' or 'url'")
     if not kinds:
         return None
-    folder = entry.place.document.path.parent
     if kinds == ["git"]:
         return _git(entry, recipe_git, folder)
     if kinds == ["path"]:
-        path = absolute(entry["path"], folder)
-        if not os.path.isdir(path):
-            raise entry.at("path").error(f"there is no folder {path}", "for an archive, use 'file'")
-        inside = (os.path.relpath(each.resolve(), path.resolve()) for each in own_files)
-        ignored = tuple(sorted(name for name in inside if not name.startswith("../")))
-        return Artifact((Address("path", str(path)),), tree_digest(path, ignored), ignored=ignored)
+        return _folder(entry, "path", own_files)
     file = absolute(entry["file"], folder) if "file" in entry else None
     if "sha256" not in entry:
         known = file and os.path.isfile(file)
@@ -73,6 +71,19 @@ def _source(entry: TomlTable, recipe_git: str, own_files: Sequence[Path]) -> Art
     if not urls:
         raise entry.at("url").error("the list of URLs is empty")
     return Artifact(tuple(Address("url", url) for url in urls), entry["sha256"])
+
+
+def _folder(entry: TomlTable, key: str, own_files: Sequence[Path]) -> Artifact:
+    path, is_developed = absolute(entry[key], entry.place.document.path.parent), key == "develop"
+    if not os.path.isdir(path):
+        hint = (
+            "correct the path, or remove the key" if is_developed else "for an archive, use 'file'"
+        )
+        raise entry.at(key).error(f"there is no folder {path}", hint)
+    inside = (os.path.relpath(each.resolve(), path.resolve()) for each in own_files)
+    ignored = tuple(sorted(name for name in inside if not name.startswith("../")))
+    digest = "" if is_developed else tree_digest(path, ignored)
+    return Artifact((Address("path", str(path)),), digest, ignored=ignored, develop=is_developed)
 
 
 def _git(entry: TomlTable, recipe_git: str, folder: Path) -> Artifact:

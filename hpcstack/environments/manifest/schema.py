@@ -12,7 +12,17 @@ from hpcstack.spec.parser import parse_condition, parse_spec
 from hpcstack.spec.spec import FLAG_NAMES, Spec, package_name
 from hpcstack.spec.variants import VariantRequest
 from hpcstack.spec.version import Version
-from hpcstack.support.toml_schema import ListOf, MapOf, Number, OneOf, Schema, Table, Text, matching
+from hpcstack.support.toml_schema import (
+    Flag,
+    ListOf,
+    MapOf,
+    Number,
+    OneOf,
+    Schema,
+    Table,
+    Text,
+    matching,
+)
 
 FORMAT = 1
 MAX_ENTRIES = 256
@@ -68,6 +78,7 @@ OVERRIDE = Table(
         **{key: recipe.ARTIFACT[key] for key in REMOTE_SOURCE_KEYS},
         "file": Text("An archive on this machine"),
         "path": Text("A source folder on this machine"),
+        "develop": Text("A checkout that is built again, incrementally, whenever it changes"),
         "version": Text("The version of this source", lambda text: Version(text.strip())),
         "patches": ListOf(
             OneOf(Text(), recipe.PATCH), "Patches to apply after the recipe's patches"
@@ -112,6 +123,7 @@ ENVIRONMENT = Table(
         "format": Number("The version of this file's format", least=1),
         "extends": Text("The name or path of an environment to inherit from"),
         **_LINE,
+        "view": Flag("Whether each install makes the merged prefix that `env view` prints"),
         "externals": EXTERNALS,
         "overrides": MapOf(OVERRIDE, "Changes to recipes", key=package_name),
         "lines": MapOf(Table(_LINE), "Matrix entries, which add to the top level", key=line_name),

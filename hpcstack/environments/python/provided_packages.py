@@ -13,7 +13,7 @@ from hpcstack.spec.node import RUNTIME_DEPS, Node
 from hpcstack.spec.source import Artifact
 
 # The name of both the interpreter's package and the build system.
-_PYTHON = "python"
+PYTHON = "python"
 
 
 def name_and_version(pin: Artifact) -> tuple[str, str]:
@@ -22,7 +22,7 @@ def name_and_version(pin: Artifact) -> tuple[str, str]:
 
 
 def python_of(graph: Graph) -> Node | None:
-    return next((n for n in graph.closure(graph.roots, RUNTIME_DEPS) if n.name == _PYTHON), None)
+    return next((n for n in graph.closure(graph.roots, RUNTIME_DEPS) if n.name == PYTHON), None)
 
 
 def provided_by(graph: Graph) -> dict[str, str]:
@@ -31,7 +31,7 @@ def provided_by(graph: Graph) -> dict[str, str]:
     for node in graph.closure(graph.roots, RUNTIME_DEPS):
         provided |= {canonicalize_name(name): "" for name in node.facts.provides_pip}
         name = canonicalize_name(node.name.removeprefix("py-"))
-        if name in provided or (node.build and node.build.system == _PYTHON):
+        if name in provided or (node.build and node.build.system == PYTHON):
             provided[name] = node.version
     return provided
 

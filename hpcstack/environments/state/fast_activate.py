@@ -30,9 +30,12 @@ def any_edited(checksums: Mapping[str, int]) -> bool:
 def lost_packages(root: str, packages: Mapping[str, str]) -> list[str]:
     """Returns the labels of the packages, given as specs by hash, whose receipts are gone."""
     labels = {key: re.split("[+~ ]", spec)[0] for key, spec in packages.items()}
-    receipt = "{}/opt/{}-{}/.hpcstack/receipt.json"
-    paths = {k: receipt.format(root, v.replace("@", "-"), k) for k, v in labels.items()}
-    return [labels[k] for k, p in paths.items() if not (os.path.exists(p) and os.path.getsize(p))]
+
+    def has_receipt(slug: str) -> bool:
+        paths = (f"{root}/{top}/{slug}/.hpcstack/receipt.json" for top in ("opt", "upstream"))
+        return any(os.path.exists(path) and os.path.getsize(path) for path in paths)
+
+    return [v for k, v in labels.items() if not has_receipt(f"{v.replace('@', '-')}-{k}")]
 
 
 def _is_same(first: str, second: str) -> bool:

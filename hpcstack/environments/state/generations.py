@@ -9,11 +9,13 @@ Changing the link switches generations atomically. Running jobs keep their gener
 
 import hashlib
 import os
+import time
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 
 from hpcstack.environments.locator import Locator
 from hpcstack.environments.state.fast_activate import FORMAT as FORMAT
@@ -41,7 +43,7 @@ class Generation(Value, frozen=True, rename={"entry_name": "line"}):
     module: str
     description: str
     roots: tuple[str, ...]
-    # These nodes stay JSON text, so that activation does not have to import the Node class.
+    # With their dependencies. They stay JSON text, so that activation need not import Node.
     external_roots: tuple[str, ...]
     packages: dict[str, str]
     own_changes: tuple[EnvChange, ...]
@@ -50,6 +52,9 @@ class Generation(Value, frozen=True, rename={"entry_name": "line"}):
     pip: tuple[Artifact, ...]
     files: dict[str, int]
     families: tuple[str, ...] = ()
+    # The position in the history. It is 0 in the generations of release 0.1.0.
+    number: int = 0
+    installed_at: str = ""
 
     @property
     def changes(self) -> tuple[EnvChange, ...]:
@@ -74,6 +79,10 @@ class Generation(Value, frozen=True, rename={"entry_name": "line"}):
         return any_edited(self.files)
 
 
+def timestamp(seconds: float) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%S+00:00", time.gmtime(seconds))
+
+
 def generation_name(roots: Iterable[str], wheels: Iterable[Artifact]) -> str:
     """The name depends only on packages and wheels, so other edits keep what pip has added."""
     content = msgspec.json.encode([sorted(roots), [pin.sha256 for pin in wheels]])
@@ -93,6 +102,22 @@ class GenerationFolder(NamedTuple):
     @property
     def current(self) -> Path:
         return self.folder / CURRENT
+
+    def generations(self) -> list[Path]:
+        return sorted(self.folder.glob("[0-9a-f]" * GENERATION_LENGTH))
+
+    def history(self) -> list[Generation]:
+        """Returns the generations with their numbers and times, the oldest first."""
+        states = ((each / STATE, read_generation(each)) for each in self.generations())
+        dated = sorted(
+            (state.number, path.stat().st_mtime, path, state) for path, state in states if state
+        )
+        return [
+            replace(
+                state, number=number or index, installed_at=state.installed_at or timestamp(mtime)
+            )
+            for index, (number, mtime, _, state) in enumerate(dated, 1)
+        ]
 
     def script(self, dialect: str) -> Path:
         return self.current / f"activate.{dialect}"
@@ -206,7 +231,7 @@ def old_generations(root: Path) -> list[Path]:
     return [
         generation
         for entry in generation_folders(root)
-        for generation in sorted(entry.folder.glob("[0-9a-f]" * GENERATION_LENGTH))
+        for generation in entry.generations()
         if generation.is_dir() and generation.resolve() != entry.current.resolve()
         # A link that is gone may still be repaired.
         if not entry.record_problem()

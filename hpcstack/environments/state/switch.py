@@ -3,6 +3,7 @@
 import contextlib
 import os
 import shutil
+import time
 from collections.abc import Mapping
 from pathlib import Path
 from typing import get_args
@@ -31,8 +32,10 @@ from hpcstack.environments.state.generations import (
     generation_name,
     installed_generations,
     read_generation,
+    timestamp,
 )
 from hpcstack.environments.state.job_scripts import script_changes, script_text
+from hpcstack.environments.state.view import VIEW, ensure_view
 from hpcstack.fetch.fetched import Fetched
 from hpcstack.fetch.redact_node import redact_artifact
 from hpcstack.installer.reporter import Reporter
@@ -63,6 +66,7 @@ def switch_generation(
     generation = entry.folder / generation_name((node.hash for node in graph.roots), wheels)
     venv, needed = generation / "venv", graph.closure(graph.roots, HASHED_DEPS)
     into_venv = (EnvChange("VIRTUAL_ENV", str(venv)), EnvChange("PATH", f"{venv}/bin", "prepend"))
+    externals = graph.closure(root for root in graph.roots if root.external)
     state = Generation(
         FORMAT,
         path=str(locator.path),
@@ -70,7 +74,7 @@ def switch_generation(
         module=_module_name(locator, entry, context.host.platform),
         description=environment.matrix[entry_name].description,
         roots=tuple(root.hash for root in graph.roots),
-        external_roots=tuple(msgspec.json.encode(r).decode() for r in graph.roots if r.external),
+        external_roots=tuple(msgspec.json.encode(each).decode() for each in externals),
         packages={node.hash: str(node) for node in needed if not node.external},
         own_changes=(into_venv if python else ()) + environment.matrix[entry_name].env,
         stack_changes=_stack_changes(graph, context.store, context.settings),
@@ -79,7 +83,7 @@ def switch_generation(
         files={str(each.path): text_checksum(each.text) for each in environment.documents},
         families=families_of(graph.closure(graph.roots, RUNTIME_DEPS)),
     )
-    earlier = read_generation(generation)
+    state, earlier = _numbered(state, entry), read_generation(generation)
     if earlier and not set(earlier.stack_changes) <= set(state.stack_changes):
         # The same packages need fewer variables if their folders have been deleted.
         _refuse_damaged(state, store, files=True)
@@ -92,8 +96,20 @@ def switch_generation(
         remove_tree(generation)
     if is_new and python:
         make_venv(venv, store, graph, python, (each.path for each in wheels.values()))
+    if environment.has_view or (entry.current / VIEW).exists():
+        ensure_view(generation, graph, store, reporter)
     publish(entry, state, context.modules)
     report_lost_wheels(additions, reporter)
+
+
+def _numbered(state: Generation, entry: GenerationFolder) -> Generation:
+    """Puts a generation at the end of the history, also one that returns after others."""
+    last = next(reversed(entry.history()), None)
+    if last and last.folder_name == state.folder_name:
+        return replace(state, number=last.number, installed_at=last.installed_at)
+    return replace(
+        state, number=last.number + 1 if last else 1, installed_at=timestamp(time.time())
+    )
 
 
 def save_old_venv(venv: Path, store: Store, reporter: Reporter) -> None:
@@ -123,7 +139,7 @@ def graph_of(state: Generation, store: Store) -> Graph:
     installed = (store.read(f) for f in store.folders() if f.endswith(state.roots))
     externals = (msgspec.json.decode(text, type=Node) for text in state.external_roots)
     nodes = {n.hash: n for n in (*(each.node for each in installed if each), *externals)}
-    return store.graph(nodes[key] for key in state.roots if key in nodes)
+    return store.graph((nodes[key] for key in state.roots if key in nodes), nodes.values())
 
 
 def refresh_generations(context: Context, reporter: Reporter) -> list[str]:

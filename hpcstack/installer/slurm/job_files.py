@@ -20,7 +20,7 @@ FORMAT = 1
 LEASE = "slurm"
 
 # A job does not resolve or download anything, and some of these settings contain credentials.
-_OMITTED_SETTINGS = "caches compiler externals flags mirrors origins providers repos slurm"
+_OMITTED_SETTINGS = "caches compiler externals flags mirrors origins packages providers repos slurm"
 
 
 class Download(Value, frozen=True):

@@ -6,7 +6,8 @@ from dataclasses import replace
 from hpcstack.recipes.read_variants import canonical_variants
 from hpcstack.resolver.asp.program import Program, atom
 from hpcstack.resolver.problem import Package, Problem
-from hpcstack.spec.matching import matches_node
+from hpcstack.spec.matching import compiler_of_external, matches_node
+from hpcstack.spec.node import Node
 from hpcstack.spec.spec import Spec
 from hpcstack.spec.targets import target_fits
 from hpcstack.spec.variants import VariantRequest
@@ -36,6 +37,7 @@ class Conditions:
         key = package.name, spec
         if key not in self._known:
             body = [self._version(package, spec.versions)] if spec.versions else []
+            body += [self._hash(package, spec.hash)] if spec.hash else []
             body += [self._variant(package, each) for each in spec.variants]
             body += [self._compiler(package, spec.compiler)] if spec.compiler else []
             body += [self._target(package, spec.target)] if spec.target else []
@@ -78,6 +80,24 @@ class Conditions:
             self._known[key] = self.picks(package, matching)
         return self._known[key]
 
+    def _hash(self, package: Package, start: str) -> str | None:
+        fixed = package.fixed.items()
+        return self.picks(package, (index for index, node in fixed if node.hash.startswith(start)))
+
+    def exempt_externals(self, package: Package, kind: str) -> str | None:
+        """Holds if the package is an external that need not have a requested compiler or target.
+
+        That is so if there is no other choice, and for a build tool from the host.
+        """
+        host = self.problem.inputs.host
+
+        def is_exempt(node: Node) -> bool:
+            is_known = kind == "compiler" and compiler_of_external(node)
+            return not (host.is_optional(node) and (is_known or package.sources))
+
+        fixed = package.fixed.items()
+        return self.picks(package, (i for i, node in fixed if node.external and is_exempt(node)))
+
     def picks(self, package: Package, indexes: Iterable[int]) -> str | None:
         """Holds if the package uses one of the candidates with these indexes."""
         candidates = tuple(indexes)
@@ -106,7 +126,10 @@ class Conditions:
     def _compiler(self, package: Package, spec: Spec) -> str | None:
         pinned = [node for node in self.problem.pinned if node.is_compiler]
         fitting = {n.hash for n in (*self.problem.compilers, *pinned) if matches_node(n, spec)}
-        return self.any_of([atom("uses", package.name, "compiler", key)] for key in sorted(fitting))
+        makers = ((index, compiler_of_external(node)) for index, node in package.fixed.items())
+        externals = (index for index, each in makers if each and matches_node(each, spec))
+        uses = ([atom("uses", package.name, "compiler", key)] for key in sorted(fitting))
+        return self.any_of([*uses, [self.picks(package, externals)]])
 
     def _target(self, package: Package, wanted: str) -> str | None:
         platform = self.problem.inputs.host.platform

@@ -1,8 +1,9 @@
 """Encodes the costs that decide which of the allowed graphs is best.
 
 The choices in a lockfile come first. Then each package has its turn, parents first. In order, it
-prefers: inherited and requested defaults, the best tier, the best version, default variants, the
-first compiler and target, and upstream's source.
+prefers: inherited and requested defaults, the best tier, the `[packages]` settings, the compiler of
+the site's packages, the best version, default variants, the first compiler and target, and
+upstream's source.
 
 If the best graph has a known defect, a second solve uses that graph as its baseline. Avoiding
 defects then comes right after the lockfile, within the limits that `_keep_baseline` sets.
@@ -11,6 +12,7 @@ defects then comes right after the lockfile, within the limits that `_keep_basel
 from hpcstack.recipes.model import Variant
 from hpcstack.resolver.asp.conditions import Conditions
 from hpcstack.resolver.asp.encode_request import RequestDefaults
+from hpcstack.resolver.asp.encode_settings import SettingsEncoder
 from hpcstack.resolver.asp.program import Choices, atom, no
 from hpcstack.resolver.candidates import Tier
 from hpcstack.resolver.problem import Package
@@ -22,7 +24,8 @@ from hpcstack.spec.spec import Spec
 from hpcstack.spec.variants import VariantRequest, VariantValue, as_words
 from hpcstack.spec.version import Version, VersionSet
 
-_SOURCE, _TOOLCHAIN, _VARIANTS, _VERSION, _TIER, _REQUESTED, _LEVELS = range(7)
+_SOURCE, _TOOLCHAIN, _VARIANTS, _VERSION, _SAME_COMPILER, _PREFERRED, _TIER, _REQUESTED = range(8)
+_LEVELS = _REQUESTED + 1
 # Below all turns: of two sources whose conditions both hold, the recipe's first one is used.
 _SOURCE_ORDER = -1
 # The levels of one extra turn, which outranks the turns of all packages.
@@ -30,7 +33,10 @@ _DEFECT, _HARMFUL_DEFECT = range(2)
 
 
 class PreferenceEncoder:
-    def __init__(self, conditions: Conditions, request_defaults: RequestDefaults) -> None:
+    def __init__(
+        self, conditions: Conditions, request_defaults: RequestDefaults, settings: SettingsEncoder
+    ) -> None:
+        self.settings = settings
         self.conditions, self.request_defaults = conditions, request_defaults
         self.program, self.problem = conditions.program, conditions.problem
         self._base = 0
@@ -45,6 +51,10 @@ class PreferenceEncoder:
             self._base = turn * _LEVELS
             for rank, provider in enumerate(self.problem.virtuals.get(name, ())):
                 self._cost(_TIER, rank, atom("is", name, provider))
+            for weight, body in self.settings.costs(name):
+                self._cost(
+                    _REQUESTED if name in self.problem.virtuals else _PREFERRED, weight, *body
+                )
             if package := self.problem.packages.get(name):
                 self._request_defaults(package)
                 self._candidates(package)
@@ -53,6 +63,8 @@ class PreferenceEncoder:
                     self._allow_reuse(package, node, "store")
                 for node in package.cached:
                     self._allow_reuse(package, node, "cache")
+                for node in package.upstream:
+                    self.program.fact("in_upstream", node.hash)
                 self._variants(package)
                 if baseline:
                     self._keep_baseline(package, baseline)
@@ -120,9 +132,12 @@ class PreferenceEncoder:
 
     def _toolchain(self, package: Package) -> None:
         compilers = [compiler.hash for compiler in self.problem.compilers]
-        for kind, choices in (("compiler", compilers), ("target", self.problem.targets)):
-            for rank, choice in enumerate(choices):
-                self._cost(_TOOLCHAIN, rank, atom("uses", package.name, kind, choice))
+        name, follows = package.name, atom("follows", package.name)
+        for rank, choice in enumerate(compilers):
+            self._cost(_TOOLCHAIN, rank, atom("uses", name, "compiler", choice), no(follows))
+        for rank, choice in enumerate(self.problem.targets):
+            self._cost(_TOOLCHAIN, rank, atom("uses", name, "target", choice))
+        self._cost(_SAME_COMPILER, 1, atom("mixes", name))
 
     def _default(self, variant: Variant) -> VariantValue:
         """The variant's default, which may depend on the host and on the compiler's languages."""
@@ -167,6 +182,9 @@ class PreferenceEncoder:
         name, built = package.name, atom("built", package.name)
         replaced = {each.name for each in self.request_defaults.defaults[name]} | set(ARCH_VARIANTS)
         replaced |= self.request_defaults.stated.get(name, set())
+        replaced |= {
+            v for v in package.recipe.variants if self.problem.settings.default_variant(name, v)
+        }
         for variant in package.recipe.variants.values():
             default = self._default(variant)
             words = () if variant.is_multi and variant.name in replaced else as_words(default)

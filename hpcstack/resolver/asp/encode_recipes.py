@@ -7,7 +7,7 @@ from hpcstack.resolver.asp.conditions import Conditions
 from hpcstack.resolver.asp.program import atom, no
 from hpcstack.resolver.problem import Package, Requirement
 from hpcstack.spec.accelerators import ARCH_VARIANTS, INHERITED_SWITCHES
-from hpcstack.spec.node import RUNTIME_DEPS
+from hpcstack.spec.node import RUNTIME_DEPS, Node
 from hpcstack.spec.spec import ALWAYS, Spec
 from hpcstack.spec.variants import BINARY, as_words
 from hpcstack.spec.version import Version
@@ -24,9 +24,13 @@ class RecipeEncoder:
         program, packages = self.program, self.problem.packages.values()
         for virtual, providers in self.problem.virtuals.items():
             program.fact("virtual", virtual)
-            program.fact("sole_provider", program.rule("sole-provider", virtual), virtual)
             for name in providers:
                 program.fact("may_provide", virtual, name)
+        provided = {each.virtual for package in packages for each in package.recipe.provides}
+        for virtual in sorted(provided | self.problem.virtuals.keys()):
+            program.fact("sole_provider", program.rule("sole-provider", virtual), virtual)
+        for compiler in self.problem.compilers:
+            program.fact("compiler_label", compiler.hash, compiler.label)
         for switch in INHERITED_SWITCHES:
             program.fact("inherited", switch)
         for name in ARCH_VARIANTS:
@@ -54,6 +58,8 @@ class RecipeEncoder:
                 program.fact("found", name, index)
             if node := candidate.fixed:
                 program.fact("fixed_hash", name, index, node.hash)
+                if node.external:
+                    self._external(package, index, node)
                 for variant, value in node.variants.items():
                     program.fact("fixed_variant", name, index, variant)
                     for word in as_words(value):
@@ -70,6 +76,13 @@ class RecipeEncoder:
                         guards[version] = atom("on", program.rule("sources", name, version))
                     fits = self.conditions.of(package, source.when)
                     program.forbid(guards[version], atom("pick", name, index), no(fits))
+
+    def _external(self, package: Package, index: int, node: Node) -> None:
+        self.program.fact("external", package.name, index)
+        if node.external and node.external.compiler:
+            self.program.fact("built_by", package.name, index, node.external.compiler)
+        if package.flags and package.sources and self.problem.inputs.host.is_optional(node):
+            self.program.forbid(atom("pick", package.name, index))
 
     def _variants(self, package: Package) -> None:
         program, name = self.program, package.name

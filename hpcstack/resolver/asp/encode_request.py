@@ -67,9 +67,8 @@ class RequestEncoder:
             met = self.conditions.as_named(package, constraint.spec)
             if constraint.kind == "target":
                 met = self.conditions.uses_target(package, constraint.spec.target)
-            if is_toolchain and all(node.external for node in package.fixed.values()):
-                # The compiler and the target of an external are unknown, so it is exempt.
-                body.append(atom("built", package.name))
+            if is_toolchain:
+                body.append(no(self.conditions.exempt_externals(package, constraint.kind)))
             variants = canonical_variants(constraint.spec, package.recipe, lenient=True).variants
             if len(variants) == 1 and variants[0].is_off and met:
                 # Otherwise `~gdrcopy` would turn on `cuda`, only to get a variant to turn off.
@@ -105,9 +104,10 @@ class RequestEncoder:
             return
         binary = atom("built", name), atom("value", name, BINARY, "true")
         as_fallback = (*binary, no(atom("stated", name, BINARY)))
+        is_new = no(atom("reused", name, "store"))
         if not self.problem.inputs.settings.stand_ins:
             on = atom("on", self.program.rule("binary-fallback", name))
-            self.program.forbid(on, *as_fallback)
+            self.program.forbid(on, *as_fallback, is_new)
         elif any(each.option and each.tier <= Tier.REACHABLE for each in package.candidates):
             # The binary would silently lack the architecture that the source cannot be built for.
             for rule, arch in (each for each in self._arch_rules if each[1].name in variants):
@@ -129,7 +129,9 @@ class RequestEncoder:
         archs = self.problem.inputs.host.profile.default_archs(written, ARCH_VARIANTS[name])
         if (locked := self.request.preferences.get(package.name)) and name in locked.variants:
             archs = as_words(locked.node.variants[name])
-        default = Spec(variants=self.request.variants).variant(name) or VariantRequest(name, archs)
+        asked = Spec(variants=self.request.variants).variant(name)
+        asked = asked or self.problem.settings.default_variant(package.name, name)
+        default = asked or VariantRequest(name, archs)
         forbid_other_than(
             default,
             atom("on", self.program.rule("default-arch", package.name, default)),

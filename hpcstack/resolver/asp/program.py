@@ -8,6 +8,7 @@ from msgspec import Struct
 from hpcstack.recipes.model import Conflict, Variant
 from hpcstack.resolver.constraints import Constraint
 from hpcstack.resolver.problem import Requirement
+from hpcstack.settings.packages import PackageSettings, SpecRule
 from hpcstack.spec.spec import Spec
 from hpcstack.spec.variants import VariantRequest
 from hpcstack.spec.version import Version
@@ -23,9 +24,20 @@ RuleKind = Literal[
     "inherit",
     "dependency",
     "conflict",
+    "setting",
     "request",
 ]
-RuleSubject = Constraint | Requirement | Conflict | Variant | Version | str | VariantRequest
+RuleSubject = (
+    Constraint
+    | Requirement
+    | Conflict
+    | Variant
+    | Version
+    | str
+    | VariantRequest
+    | SpecRule
+    | PackageSettings
+)
 
 
 class Rule(Struct, frozen=True):

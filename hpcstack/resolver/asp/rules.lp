@@ -13,7 +13,7 @@ is(N, N) :- wanted(N), not virtual(N).
 1 { is(N, Q) : may_provide(N, Q) } 1 :- wanted(N), virtual(N).
 node(P) :- is(_, P).
 :- is(N, Q), virtual(N), not provides(N, Q).
-:- wanted(N), provides(N, Q), not is(N, Q), sole_provider(R, N), on(R).
+:- wanted(N), provides(N, Q), not is(N, Q), not wrapped(N, Q), sole_provider(R, N), on(R).
 
 edge(P, D) :- applies(R), requires(R, P, N), is(N, D).
 loads(P, D) :- applies(R), requires(R, P, N), is(N, D), loaded(R).
@@ -32,6 +32,24 @@ compiled(P) :- built(P), not value(P, "binary", "true").
 % A copy found on the host cannot be a root, and can be linked only if its recipe allows that.
 :- pick(P, O), found(P, O), own_root(N), is(N, P).
 :- pick(P, O), found(P, O), not linkable(P), applies(R), on(R), requires(R, _, N), is(N, P), not allows_host_copy(R).
+
+% ---- Externals and the builds of upstreams, which a site has made
+external(P) :- pick(P, O), external(P, O).
+% An external may be a layer on another provider, as FlexiBLAS is on OpenBLAS.
+wrapped(N, D) :- external(P), provides(N, P), loads(P, D), provides(N, D).
+linked(N, D) :- external(P), loads(P, D), provides(N, D), not wrapped(N, D).
+:- linked(N, D), provides(N, Q), Q != D, not wrapped(N, Q), sole_provider(R, N), on(R).
+
+% Other packages follow the compiler C of the site's packages that they load directly.
+prebuilt(P, C) :- pick(P, O), built_by(P, O, C).
+prebuilt(P, C) :- same(H), in_upstream(H), reusable(H, P), build_use(H, "compiler", K), compiler_label(K, C).
+is_loaded(P) :- root(N), is(N, P).
+is_loaded(D) :- is_loaded(P), loads(P, D).
+is_inner(D) :- prebuilt(P, _), loads(P, D).
+site_compiler(C) :- prebuilt(P, C), is_loaded(P), not is_inner(P).
+follows(P) :- uses(P, "compiler", K), compiler_label(K, C), site_compiler(C).
+mixes(P) :- uses(P, "compiler", K), compiler_label(K, C), site_compiler(D), C != D, compiler_label(_, D).
+mixes(P) :- prebuilt(P, C), is_loaded(P), not is_inner(P), site_compiler(D), C != D.
 
 % ---- Variants, compiler and target
 1 { value(P, V, X) : domain(P, V, X) } 1 :- has(P, V), built(P), not multi(P, V).

@@ -10,6 +10,7 @@ from hpcstack.resolver.asp.encode_defects import encode_defects
 from hpcstack.resolver.asp.encode_preferences import PreferenceEncoder
 from hpcstack.resolver.asp.encode_recipes import RecipeEncoder
 from hpcstack.resolver.asp.encode_request import RequestEncoder
+from hpcstack.resolver.asp.encode_settings import SettingsEncoder
 from hpcstack.resolver.asp.program import Choices, Rule, RuleKind
 from hpcstack.resolver.problem import Problem, Requirement
 from hpcstack.spec.spec import Spec
@@ -43,7 +44,8 @@ class Solver:
         RecipeEncoder(conditions, separate_tools).encode()
         request_defaults = RequestEncoder(conditions).encode()
         encode_defects(conditions)
-        PreferenceEncoder(conditions, request_defaults).encode(baseline)
+        (settings := SettingsEncoder(conditions)).encode()
+        PreferenceEncoder(conditions, request_defaults, settings).encode(baseline)
         switches = ["acyclic", "explaining", *(f"on({i})" for i in range(len(self.program.rules)))]
         text = [_RULES, *self.program.lines, _NO_CYCLES if problem.may_cycle else ""]
         self._control = clingo.Control(_OPTIONS)

@@ -22,7 +22,7 @@ def _demands(unsat: Unsatisfiable) -> Iterator[Spec]:
         elif isinstance(subject, Requirement) and not subject.flaw:
             yield subject.dependency.spec
     for rule in unsat.rules:
-        if rule.kind in ("conflict", "inherit"):
+        if rule.kind in ("conflict", "inherit", "setting"):
             # The rule constrains the package. The dummy hash keeps this from being a bare name.
             yield Spec(rule.name, hash="?")
 
@@ -43,7 +43,8 @@ def notes(unsat: Unsatisfiable) -> Iterator[Row]:
         for each in package.recipe.provides:
             if each.when != ALWAYS and each.virtual in problem.virtuals:
                 version = f"@{each.version}" if each.version else ""
-                yield package.name, f"provides {each.virtual}{version} when {each.when}"
+                when = "" if each.when.hash else f" when {each.when}"
+                yield package.name, f"provides {each.virtual}{version}{when}"
     for spec in demands:
         if spec.name in problem.packages:
             yield from _limits(problem.packages[spec.name], spec, unsat)
@@ -95,7 +96,10 @@ def _fixed_nodes(package: Package, unsat: Unsatisfiable) -> Iterator[Row]:
 def _limits(package: Package, spec: Spec, unsat: Unsatisfiable) -> Iterator[Row]:
     override = unsat.problem.request.overrides.get(package.name)
     versions = sorted({each.version for each in package.candidates if each.option})
-    if not versions:
+    if not versions or (
+        any(rule.kind == "setting" for rule in unsat.rules if rule.name == package.name)
+        and package.fixed
+    ):
         yield from _fixed_nodes(package, unsat)
     elif not any(version in spec.versions for version in versions):
         place = override.place if override and override.source else package.recipe.place

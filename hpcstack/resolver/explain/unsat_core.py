@@ -9,6 +9,7 @@ from hpcstack.resolver.constraints import Constraint
 from hpcstack.resolver.explain.error_notes import Row, notes
 from hpcstack.resolver.problem import Requirement
 from hpcstack.resolver.resolver import Unsatisfiable
+from hpcstack.settings.packages import PackageSettings, SpecRule
 from hpcstack.spec.accelerators import ARCH_VARIANTS
 from hpcstack.spec.spec import Spec
 from hpcstack.spec.variants import VariantRequest
@@ -81,12 +82,24 @@ def _with(name: str, when: Spec) -> str:
     return name + (text if text[:1] in ("", "@", "+", "~") else f" {text}")
 
 
+def _external_needs(requirement: Requirement, unsat: Unsatisfiable) -> Row:
+    host, key = unsat.problem.inputs.host, requirement.dependency.spec.hash
+    node = unsat.problem.packages[requirement.package].fixed[requirement.candidate or 0]
+    needed = host.declarations[key].spec
+    problem = f", which is broken: {host.broken[key].message}" if key in host.broken else ""
+    return host.declarations[
+        node.hash
+    ].place.short, f"the external {node.label} needs {needed}{problem}"
+
+
 def _row(rule: Rule, unsat: Unsatisfiable) -> Row:
     name, subject, problem = rule.name, rule.subject, unsat.problem
     profile = problem.inputs.host.profile
     machine = "this host" if profile == this_profile() else "the profile's node"
     if isinstance(subject, Requirement):
         dependency = subject.dependency
+        if dependency.spec.hash and subject.candidate is not None:
+            return _external_needs(subject, unsat)
         text = f"{_with(name, dependency.when)} needs {dependency.spec}"
         more = subject.flaw or dependency.reason
         origin = dependency.place.short if dependency.place else name
@@ -96,6 +109,13 @@ def _row(rule: Rule, unsat: Unsatisfiable) -> Row:
         facts += [f"building {subject.building}"] if subject.building else []
         facts += [f"{machine} has {key} {getattr(profile, key)}" for key in subject.host]
         return subject.place.short, f"{subject.reason} ({', '.join(facts)})"
+    if isinstance(subject, SpecRule):
+        return subject.place.short, f"for {name}, the settings {subject}"
+    if isinstance(subject, PackageSettings):
+        return (
+            subject.place.short,
+            f"buildable = false forbids building {name}, and no external fits",
+        )
     if isinstance(subject, Variant):
         text = f"only {_with(name, subject.when)} has the variant {subject.name}"
         return subject.place.short, text

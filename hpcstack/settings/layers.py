@@ -6,109 +6,23 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from hpcstack.settings.externals import DeclaredExternal, read_external
+from hpcstack.settings.packages import PackageSettings, read_package_settings
+from hpcstack.settings.schema import NETWORK_TIMEOUT, OPTIONS, read_config
 from hpcstack.spec.build_steps import EnvChange
-from hpcstack.spec.env_tables import VARIABLES, env_changes
-from hpcstack.spec.parser import parse_spec
+from hpcstack.spec.env_tables import env_changes
 from hpcstack.spec.spec import Spec, package_name
 from hpcstack.support.default_root import ROOT_VARIABLE
 from hpcstack.support.errors import FileFormatError, UsageError
 from hpcstack.support.paths import absolute, root_folder
 from hpcstack.support.toml_document import Document, Place
-from hpcstack.support.toml_schema import (
-    Choice,
-    Flag,
-    ListOf,
-    MapOf,
-    Number,
-    Schema,
-    Table,
-    Text,
-    TomlTable,
-)
+from hpcstack.support.toml_schema import Table, TomlTable
 
-FORMAT = 1
-NETWORK_TIMEOUT = 30
 _FLAG = "a flag"
-
-EXTERNALS = MapOf(
-    Table(
-        {
-            "spec": Text("The package and its version, such as cuda@12.4", parse_spec),
-            "prefix": Text("The folder that contains its bin, lib and include folders"),
-            "modules": ListOf(Text(), "The site's modules that provide it", or_one=True),
-            "env": VARIABLES,
-        },
-        required=("spec",),
-    ),
-    "Software that the site has installed, to use instead of building it",
-    key=package_name,
-)
-
-SLURM = Table(
-    {
-        "partition": Text("The partition for builds"),
-        "account": Text("The account to charge"),
-        "time": Text("Each job's time limit, in sbatch's format; estimated if not set"),
-        "cpus": Number("The most CPUs that one job asks for", least=1, most=4096),
-        "options": ListOf(Text(), "More arguments for sbatch, such as --qos=short", or_one=True),
-    },
-    "How --slurm submits builds",
-)
-
-OPTIONS: dict[str, Schema] = {
-    "jobs": Number("Parallel jobs, shared by all builds; 0 means one per usable CPU", most=4096),
-    "repos": ListOf(Text(), "More recipe folders, searched before the shipped ones", or_one=True),
-    "stage": Text("The folder in which builds run"),
-    "compiler": Text("The default compiler", lambda text: parse_spec(text.strip().lstrip("%"))),
-    "target": Text("The default microarchitecture", lambda text: text.strip().lower()),
-    "providers": MapOf(
-        ListOf(Text(parse=package_name), or_one=True),
-        "For each virtual, the providers to prefer",
-        key=package_name,
-    ),
-    "stand_ins": Flag("Whether a fallback source or a binary may replace an unreachable source"),
-    "prefer_proven": Flag("Whether to use a proven source instead of a newer, unproven one"),
-    "mirrors": ListOf(Text(), "Mirrors to try before upstream: folders or URLs", or_one=True),
-    "caches": ListOf(Text(), "Binary caches to install from: folders or URLs", or_one=True),
-    "trust": ListOf(Text(), "Files with the public keys that may sign cached builds", or_one=True),
-    "pad": Number("Pad new prefixes, so that cached builds fit a root of this length", most=200),
-    "offline": Flag("Whether to download only from the mirrors and binary caches"),
-    "network_timeout": Number(
-        "Seconds to wait for a slow server; the other network limits follow it", least=1, most=86400
-    ),
-    "accept_licenses": ListOf(
-        Text(parse=package_name), "Packages whose licences you accept, or all", or_one=True
-    ),
-    "library_path": Choice(
-        "auto", "all", "none", about="Which packages their module files add to LD_LIBRARY_PATH"
-    ),
-    "module_env": MapOf(
-        VARIABLES, "Extra variables for the module files of one package, or all", key=package_name
-    ),
-    "sandbox": Choice(
-        "auto", "required", "off", about="Whether builds run under bubblewrap; auto: if it works"
-    ),
-    "defer_checks": Flag("Whether to leave the checks that start MPI or use a device for later"),
-    "group": Text("The Unix group whose members share this root", str.strip),
-    "lease_seconds": Number("How long a stalled installer keeps its locks", least=1, most=86400),
-    "slurm": SLURM,
-    "externals": EXTERNALS,
-}
-CONFIG = Table({"format": Number("The version of this file's format", least=1), **OPTIONS})
 # Externals cannot be flags, because errors and exports quote the file that declares them.
 _FLAGS = Table({key: schema for key, schema in OPTIONS.items() if key != "externals"})
-
-
-@dataclass(frozen=True, slots=True)
-class DeclaredExternal:
-    spec: Spec
-    prefix: Path | None
-    modules: tuple[str, ...]
-    env: tuple[EnvChange, ...]
-    place: Place
-
-    def __str__(self) -> str:
-        return f"{self.spec} from {self.prefix or ', '.join(self.modules)}"
+# These settings of an upstream made its packages what they are.
+_INHERITED = ("upstreams", "repos", "externals", "compiler", "target", "providers", "packages")
 
 
 @dataclass(frozen=True, slots=True)
@@ -141,6 +55,9 @@ class Settings:
     prefer_proven: bool = False
     network_timeout: int = NETWORK_TIMEOUT
     defer_checks: bool = False
+    upstreams: tuple[Path, ...] = ()
+    packages: Mapping[str, PackageSettings] = field(default_factory=dict)
+    modules: Mapping[str, Any] = field(default_factory=dict)
 
     @classmethod
     def load(cls, root: Path | str | None = None) -> "Settings":
@@ -149,7 +66,7 @@ class Settings:
         settings = cls(root_folder(root), origins={"root": origin})
         for path in (settings.root / "config.toml", _user_folder() / "config.toml"):
             if os.path.exists(path):
-                settings = settings.with_table(Document(path).read(CONFIG, FORMAT))
+                settings = settings.with_table(read_config(path))
         if folders := [each for each in os.environ.get("HPCSTACK_REPOS", "").split(":") if each]:
             repos = tuple(absolute(each) for each in folders)
             settings = settings.with_values("HPCSTACK_REPOS", repos=repos)
@@ -167,7 +84,33 @@ class Settings:
                 origins |= {f"{key}.{name}": origin for name in value}
             else:
                 origins[key] = origin
-        return replace(self, origins=origins, **values)
+        settings = replace(self, origins=origins, **values)
+        return settings._with_upstreams(known=self.upstreams) if "upstreams" in values else settings
+
+    def _with_upstreams(self, known: tuple[Path, ...]) -> "Settings":
+        """Adds the settings of each new upstream below all other layers, and then of its own."""
+        settings, seen = self, {self.root, *known}
+        while root := next((each for each in settings.upstreams if each not in seen), None):
+            seen.add(root)
+            table = read_config(path) if os.access(path := root / "config.toml", os.R_OK) else None
+            for key in _INHERITED:
+                if table and key in table:
+                    value: Any = _as_setting(key, table[key], root)
+                    # The admin's own recipe folders may be out of this user's reach.
+                    value = tuple(filter(os.path.isdir, value)) if key == "repos" else value
+                    settings = settings._with_lowest(table.at(key), key, value)
+        return replace(settings, upstreams=tuple(u for u in settings.upstreams if u != self.root))
+
+    def _with_lowest(self, origin: Place, key: str, value: Any) -> "Settings":
+        own = getattr(self, key)
+        names = [f"{key}.{name}" for name in value] if isinstance(value, Mapping) else [key]
+        if isinstance(value, Mapping):
+            # Of two externals of one package, the first is preferred.
+            value = {**own, **{name: item for name, item in value.items() if name not in own}}
+        elif own:
+            value = _layered(value, own)
+        values: dict[str, Any] = {key: value}
+        return replace(self, origins=dict.fromkeys(names, origin) | dict(self.origins), **values)
 
     def with_flags(self, **values: Any) -> "Settings":
         """Adds the last layer, with values as in config.toml. It also overrides later manifests."""
@@ -226,32 +169,18 @@ def _as_toml(value: object) -> object:
 def _as_setting(key: str, value: Any, folder: Path) -> object:
     if key in ("repos", "trust"):
         return tuple(absolute(each, folder) for each in value)
+    if key == "upstreams":
+        return tuple(root_folder(absolute(each, folder)) for each in value)
     if key == "stage":
         return absolute(os.path.expandvars(value), folder)
     if key in ("mirrors", "caches"):
         return tuple(each if "://" in each else str(absolute(each, folder)) for each in value)
-    if key == "slurm":
-        return dict(value)
+    if key in ("slurm", "modules"):
+        return {k: dict(item) if isinstance(item, TomlTable) else item for k, item in value.items()}
+    if key == "packages":
+        return {name: read_package_settings(table) for name, table in value.items()}
     if key == "module_env":
         return {name: env_changes(table) for name, table in value.items()}
     if key == "externals":
-        return {label: _external(table, folder) for label, table in value.items()}
+        return {label: read_external(table, folder) for label, table in value.items()}
     return value
-
-
-def _external(table: TomlTable, folder: Path) -> DeclaredExternal:
-    spec: Spec = table["spec"]
-    ranges = spec.versions.ranges
-    if len(ranges) != 1 or ranges[0].low is None or ranges[0].low != ranges[0].high:
-        raise table.at("spec").error(
-            f"an external needs exactly one version, and '{spec}' does not say which",
-            f'write spec = "{spec.name}@VERSION"',
-        )
-    if not table.get("prefix") and not table.get("modules"):
-        raise table.place.error(
-            f"{table.place.label} does not say where {spec.name} is",
-            'add prefix = "FOLDER" or modules = ["NAME/VERSION"]',
-        )
-    prefix = absolute(table["prefix"], folder) if table.get("prefix") else None
-    env = env_changes(table.get("env", {}))
-    return DeclaredExternal(spec, prefix, table.get("modules", ()), env, table.place)

@@ -1,0 +1,1 @@
+"""Reads what a site has installed with other tools, and declares it as externals."""
