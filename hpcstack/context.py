@@ -47,7 +47,7 @@ class Context(Struct, frozen=True):
 def repository_of(settings: Settings) -> Repository:
     provided: dict[str, set[str]] = {}
     for each in settings.externals.values():
-        provided.setdefault(each.spec.name, set()).update(spec.name for spec in each.provides)
+        provided.setdefault(each.name, set()).update(spec.name for spec in each.provides)
     return Repository(settings.repos, provided)
 
 

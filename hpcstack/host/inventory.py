@@ -77,11 +77,11 @@ class Host:
         """The labels of the declared externals, by the name of their package."""
         named: dict[str, list[str]] = {}
         for label, declared in self._settings.externals.items():
-            if self._repository.is_virtual(declared.spec.name):
-                unknown = self._repository.unknown(declared.spec.name)
-                advice = f'name the product in spec, and add provides = ["{declared.spec.name}"]'
+            if self._repository.is_virtual(declared.name):
+                unknown = self._repository.unknown(declared.name)
+                advice = f'name the product in spec, and add provides = ["{declared.name}"]'
                 raise declared.place.error(unknown.message, advice)
-            named.setdefault(self._repository.own_name(declared.spec.name), []).append(label)
+            named.setdefault(self._repository.own_name(declared.name), []).append(label)
         return named
 
     @property
@@ -159,7 +159,7 @@ class Host:
     def _labelled(self, label: str) -> Node:
         if label not in self._nodes:
             declared = self._settings.externals[label]
-            recipe = self._repository.get(declared.spec.name)
+            recipe = self._repository.get(declared.name)
             try:
                 node = self._node(declared, recipe)
             except HpcstackError as error:

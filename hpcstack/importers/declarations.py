@@ -58,8 +58,7 @@ class Declarations:
         """Declares these packages and their dependencies, except those that are `declared`."""
         own_name = self._repository.own_name
         known = {
-            (own_name(d.spec.name), str(d.version), str(d.prefix or "")): k
-            for k, d in declared.items()
+            (own_name(d.name), str(d.version), str(d.prefix or "")): k for k, d in declared.items()
         }
         labels: dict[str, str] = {}
         tables: Tables = {}

@@ -1,13 +1,15 @@
 """The `[externals]` tables, which declare software that hpcstack did not install."""
 
+import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 
 from hpcstack.spec.build_steps import EnvChange
 from hpcstack.spec.env_tables import VARIABLES, env_changes
 from hpcstack.spec.parser import parse_spec
-from hpcstack.spec.spec import Spec, package_name
+from hpcstack.spec.spec import NAME_PATTERN, Spec, package_name
 from hpcstack.spec.version import Version
 from hpcstack.support.paths import absolute
 from hpcstack.support.toml_document import Place
@@ -16,7 +18,7 @@ from hpcstack.support.toml_schema import Flag, ListOf, MapOf, Table, Text, TomlT
 EXTERNALS = MapOf(
     Table(
         {
-            "spec": Text("The package and its version, such as cuda@12.4", parse_spec),
+            "spec": Text("The package and its version, such as cuda@12.4"),
             "prefix": Text("The folder that contains its bin, lib and include folders"),
             "modules": ListOf(Text(), "The site's modules that provide it", or_one=True),
             "env": VARIABLES,
@@ -41,12 +43,16 @@ EXTERNALS = MapOf(
 )
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class DeclaredExternal:
-    """One `[externals.LABEL]` table. Unless it is `buildable`, its package is never built."""
+    """One `[externals.LABEL]` table. Unless it is `buildable`, its package is never built.
 
-    spec: Spec
-    prefix: Path | None
+    A site may import thousands, so `spec` and `prefix` are worked out only when they are needed.
+    """
+
+    name: str
+    text: str
+    written_prefix: str
     modules: tuple[str, ...]
     env: tuple[EnvChange, ...]
     place: Place
@@ -54,6 +60,23 @@ class DeclaredExternal:
     depends: tuple[str, ...] = ()
     buildable: bool = False
     programs: Mapping[str, str] = field(default_factory=dict)
+
+    @cached_property
+    def spec(self) -> Spec:
+        place = self.place / "spec"
+        spec: Spec = Text(parse=parse_spec).read(self.text, place)
+        ranges = spec.versions.ranges
+        if len(ranges) != 1 or ranges[0].low is None or ranges[0].low != ranges[0].high:
+            raise place.error(
+                f"an external needs exactly one version, and '{spec}' does not say which",
+                f'write spec = "{spec.name}@VERSION"',
+            )
+        return spec
+
+    @cached_property
+    def prefix(self) -> Path | None:
+        folder = self.place.document.path.parent
+        return absolute(self.written_prefix, folder) if self.written_prefix else None
 
     @property
     def version(self) -> Version:
@@ -65,22 +88,11 @@ class DeclaredExternal:
         return f"{self.spec} from {self.prefix or ', '.join(self.modules)}"
 
 
-def read_external(table: TomlTable, folder: Path) -> DeclaredExternal:
-    spec: Spec = table["spec"]
-    ranges = spec.versions.ranges
-    if len(ranges) != 1 or ranges[0].low is None or ranges[0].low != ranges[0].high:
-        raise table.at("spec").error(
-            f"an external needs exactly one version, and '{spec}' does not say which",
-            f'write spec = "{spec.name}@VERSION"',
-        )
-    if not table.get("prefix") and not table.get("modules"):
-        raise table.place.error(
-            f"{table.place.label} does not say where {spec.name} is",
-            'add prefix = "FOLDER" or modules = ["NAME/VERSION"]',
-        )
-    return DeclaredExternal(
-        spec,
-        absolute(table["prefix"], folder) if table.get("prefix") else None,
+def read_external(table: TomlTable) -> DeclaredExternal:
+    external = DeclaredExternal(
+        package_name(table["spec"].partition("@")[0]),
+        table["spec"],
+        table.get("prefix", ""),
         table.get("modules", ()),
         env_changes(table.get("env", {})),
         table.place,
@@ -89,3 +101,11 @@ def read_external(table: TomlTable, folder: Path) -> DeclaredExternal:
         table.get("buildable", False),
         dict(table.get("programs", {})),
     )
+    if not (external.buildable and re.match(rf"{NAME_PATTERN}@", external.text)):
+        external = replace(external, name=external.spec.name)
+    if not external.written_prefix and not external.modules:
+        raise table.place.error(
+            f"{table.place.label} does not say where {external.name} is",
+            'add prefix = "FOLDER" or modules = ["NAME/VERSION"]',
+        )
+    return external

@@ -182,5 +182,5 @@ def _as_setting(key: str, value: Any, folder: Path) -> object:
     if key == "module_env":
         return {name: env_changes(table) for name, table in value.items()}
     if key == "externals":
-        return {label: read_external(table, folder) for label, table in value.items()}
+        return {label: read_external(table) for label, table in value.items()}
     return value

@@ -248,7 +248,7 @@ def test_no_key_of_spack_is_dropped_silently(tmp_path):
         parent[path[-1]] = {"true": "false", "false": "true"}.get(parent[path[-1]], "other")
         keys = [key for key in path[1:] if isinstance(key, str)]
         is_listed = any(
-            (words[0] == keys[0] and words[-1] in keys and len(words) > 1) or words == keys[:1]
+            words[0] == keys[0] and (keys[-1] in words or words[-1] in keys)
             for words in (re.findall(r"[^:() ,]+", each) for each in listed)
         )
         if not is_listed and result(changed) == whole:

@@ -35,7 +35,9 @@ from hpcstack.store.store import Store
 @click.option("--externals", is_flag=True, help="Also list all declared externals.")
 @json_option
 def find(spec: str, env: str | None, externals: bool, as_json: bool) -> None:
-    """List the installed packages, or the packages and externals that match SPEC.
+    """List the installed packages, or those that match SPEC.
+
+    With SPEC, this also lists the declared externals that match.
 
     \b
     Example:

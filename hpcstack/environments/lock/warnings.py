@@ -50,7 +50,7 @@ def lock_warnings(
         own = (
             d for d in externals if d.place.document in environment.documents and not d.buildable
         )
-        unused = {repository.own_name(d.spec.name) for d in own} - {node.name for node in nodes}
+        unused = {repository.own_name(d.name) for d in own} - {node.name for node in nodes}
         if unused:
             yield f"no package needs these externals of the manifest: {', '.join(sorted(unused))}"
     built = {node.name for node in nodes if not node.external and not node.is_compiler}

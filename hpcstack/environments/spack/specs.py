@@ -1,6 +1,7 @@
 """Translates Spack's specs and spec lists, and records everything that cannot be translated."""
 
 import itertools
+import math
 import re
 from collections.abc import Iterator
 from dataclasses import replace
@@ -43,11 +44,10 @@ class SpecTranslator:
         self.toolchains: dict[str, str] = {}
         self._count = 0
 
-    def _counted(self, text: str) -> str:
-        self._count += 1
+    def _add_to_count(self, specs: int) -> None:
+        self._count += specs
         if self._count > MAX_SPECS:
             raise FileFormatError(f"the file expands to more than the limit of {MAX_SPECS} specs")
-        return text
 
     def expand(self, items: Any) -> list[str]:
         """Returns the specs of a list, with its `$references` and matrices expanded."""
@@ -56,7 +56,8 @@ class SpecTranslator:
             if isinstance(item, dict) and "matrix" in item:
                 texts += [" ".join(combination) for combination in self.combinations(item)]
             elif isinstance(item, str):
-                texts += map(self._counted, self._expand_reference(item.strip()))
+                self._add_to_count(len(named := self._expand_reference(item.strip())))
+                texts += named
             else:
                 self.leave_out(item, "it is not a spec or a matrix")
         return texts
@@ -77,11 +78,12 @@ class SpecTranslator:
         axes = [self.expand(row) for row in (rows if isinstance(rows, list) else [rows])]
         excluded = [self.parse(text) for text in self.expand(matrix.pop("exclude", []))]
         self.leave_out.rest("specs:matrix", matrix)
+        self._add_to_count(math.prod(map(len, axes)))
         for combination in itertools.product(*axes) if axes else ():
             words = sorted(
                 combination, key=lambda text: (not _names_package(text), text[:1] == "^")
             )
-            spec = self.parse(self._counted(" ".join(words)))
+            spec = self.parse(" ".join(words))
             if spec and not any(each and _matches(each, spec) for each in excluded):
                 yield words
 

@@ -109,7 +109,7 @@ def useless_externals(graph: Graph, inputs: ResolverInputs) -> Iterator[str]:
     used |= {node.name for node in graph}
     labels = {label for each in externals.values() for label in each.depends}
     for label, declared in binding.items():
-        name = declared.spec.name
+        name = declared.name
         virtuals = [each.name for each in declared.provides] or repository.known_virtuals_of(name)
         is_known = repository.own_name(name) in repository.index or family_name(name) in FAMILIES
         if not (is_known or label in labels or used.intersection([name, *virtuals])):
