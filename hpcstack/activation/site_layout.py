@@ -2,10 +2,13 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import takewhile
+from pathlib import PurePosixPath
 from typing import Any
 
 from msgspec import Struct
 
+from hpcstack.settings.modules import DEFAULT_NAME
 from hpcstack.spec.graph import Graph
 from hpcstack.spec.node import RUNTIME_DEPS, Node
 from hpcstack.spec.placeholders import Placeholder, spell_version, substitute
@@ -26,6 +29,13 @@ class Placement(Struct, frozen=True):
     reveals: str
     families: tuple[str, ...]
 
+    @property
+    def short_name(self) -> str:
+        """The name up to the version: the first part with a leading digit, or the last."""
+        first, *rest = self.name.split("/")
+        words = list(takewhile(lambda part: not part[0].isdigit(), rest[:-1]))
+        return "/".join([first, *words])
+
 
 class SiteLayout:
     def __init__(self, table: Mapping[str, Any], graph: Graph) -> None:
@@ -39,10 +49,13 @@ class SiteLayout:
             chain = tuple(each.hash for each in (*self._providers(node), node))
             chains |= dict.fromkeys(chain[:count] for count in range(1, len(chain) + 1))
         names: dict[tuple[str, ...], str] = {}
+        plain = {chain[-1]: self._name(self._graph[chain[-1]]) for chain in chains}
+        folders = {str(parent) for name in plain.values() for parent in PurePosixPath(name).parents}
         taken = set()
         for chain in sorted(chains, key=len):
             node, folder = self._graph[chain[-1]], self._folder(chain[:-1], names)
-            name = self._name(node)
+            # A Tcl file cannot have the name of a folder.
+            name = plain[node.hash] + f"/{node.version}" * (plain[node.hash] in folders)
             names[chain] = f"{name}-{node.hash[:_SHORT_HASH]}" if (folder, name) in taken else name
             taken.add((folder, name))
             levels = self._levels_of(node)
@@ -90,7 +103,7 @@ class SiteLayout:
                 return spell_version(subject.version, spelling)
             return subject.name if field == "name" else subject.hash[:_SHORT_HASH]
 
-        usual = self._table.get("name", "{name}/{version}")
+        usual = self._table.get("name", DEFAULT_NAME)
         name = substitute(self._table.get("names", {}).get(node.name, usual), value_of)
         # A dependency that the package lacks leaves its separators behind.
         parts = (re.sub(r"([-_.])[-_.]+", r"\1", part).strip("-_.") for part in name.split("/"))

@@ -72,19 +72,28 @@ class SiteModuleTree:
             placements = list(SiteLayout(table, graph).placements(listed))
             paths = {str(Path(each.folder, each.name)): each for each in placements}
             owners = {path: str(self._store.prefix(each.node)) for path, each in paths.items()}
-            for path in earlier.modules.keys() - paths.keys():
+            defaults = dict(self._defaults(placements))
+            written = {*earlier.modules, *(self._written() if rewrite else ())}
+            for path in written - paths.keys() - defaults.keys():
                 self._remove(path)
             for path, placement in paths.items():
                 is_same = earlier.table == table and earlier.modules.get(path) == owners[path]
-                for format, render in MODULE_WRITERS.items() if rewrite or not is_same else ():
-                    module = self._module(placement, graph, format, table)
-                    write_if_changed(self._file(path, format), render(module))
-            for path, modulerc in self._defaults(placements):
+                for format, render in MODULE_WRITERS.items():
+                    if rewrite or not (is_same and self._file(path, format).exists()):
+                        module = self._module(placement, graph, format, table)
+                        write_if_changed(self._file(path, format), render(module))
+            for path, modulerc in defaults.items():
                 for format, render_rc in MODULERC_WRITERS.items():
                     write_if_changed(self._file(path, format), render_rc(modulerc))
                 owners[path] = ""
             if (record := TreeRecord(FORMAT, table, owners)) != earlier:
                 write_record(self._record, record)
+
+    def _written(self) -> Iterator[str]:
+        """Yields the modules on the disk. An update that was killed has not recorded its own."""
+        for format in MODULE_WRITERS:
+            for path in filter(Path.is_file, (self.base / format).rglob("*")):
+                yield str(path.relative_to(self.base / format)).removesuffix(suffix_of(format))
 
     def _listed(self) -> list[Node]:
         """The packages that `module avail` shows. Of those with one name, the default is first."""
@@ -99,7 +108,8 @@ class SiteModuleTree:
 
     def _remove(self, path: str) -> None:
         for file in (self._file(path, format) for format in MODULE_WRITERS):
-            file.unlink(missing_ok=True)
+            if file.is_file():
+                file.unlink()
             with contextlib.suppress(OSError):
                 for folder in file.parents[: path.count("/")]:
                     folder.rmdir()
@@ -120,20 +130,19 @@ class SiteModuleTree:
             folder = self.base / format / placement.reveals
             folder.mkdir(parents=True, exist_ok=True)
             changes.append(EnvChange("MODULEPATH", str(folder), "prepend"))
-        name = placement.name.rpartition("/")[0] or placement.name
-        return Module(name, whatis_of(node), changes, families=placement.families)
+        return Module(placement.short_name, whatis_of(node), changes, families=placement.families)
 
     def _defaults(self, placements: Sequence[Placement]) -> Iterator[tuple[str, Modulerc]]:
-        """Names the default of each package with several modules, as a hash may sort last."""
+        """Names the default where a module system may miss it: among hashes, or in a folder."""
         groups: dict[str, list[Placement]] = {}
         for each in (each for each in placements if "/" in each.name):
-            groups.setdefault(str(Path(each.folder, each.name).parent), []).append(each)
+            groups.setdefault(str(Path(each.folder, each.short_name)), []).append(each)
 
         def rank(placement: Placement) -> tuple[bool, Version]:
             return self._modules.precedence(placement.node)[0], Version(placement.node.version)
 
         for folder, group in groups.items():
-            if group[1:]:
+            if group[1:] or group[0].name.count("/") > group[0].short_name.count("/") + 1:
                 yield f"{folder}/.modulerc", Modulerc([(max(group, key=rank).name, "default")], ())
 
 

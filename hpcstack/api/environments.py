@@ -70,6 +70,14 @@ def update_lockfile(locker: Locker) -> dict[str, LockEntry]:
             notes += flipped_variants(before.graph, graph)
         for text in site_warnings(graph, requests, context.inputs):
             reporter.warning(text)
+    found = (
+        n for graph in graphs for n in graph if n.is_compiler and n.external and n.external.found
+    )
+    if host.is_foreign and (compiler := next(found, None)):
+        notes.append(
+            f"the lockfile assumes that the profile's node has {compiler.label} too; if it has "
+            f"another compiler, run 'env lock' there with --update {compiler.name}"
+        )
     notes += repository.warnings(node.name for graph in graphs for node in graph)
     for text in dict.fromkeys(notes):
         reporter.note(text)
@@ -108,6 +116,7 @@ def install_environment(
     keep_going: bool = False,
     refresh: bool = False,
     slurm: bool = False,
+    clean: bool = False,
     reporter: Reporter | None = None,
 ) -> Plan:
     """Locks an environment if needed, installs it, and switches to the new generation."""
@@ -117,7 +126,7 @@ def install_environment(
     if refresh:
         locker.context.availability.clear_failures(dry_run=dry_run)
     options = InstallOptions(dry_run, keep_going, locker.reporter, slurm)
-    return install_locked(locker, options)
+    return install_locked(locker, options, clean=clean)
 
 
 def uninstall_environment(name: str | Path, *, settings: Settings | None = None) -> list[str]:

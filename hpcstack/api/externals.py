@@ -74,6 +74,13 @@ def import_externals(
         # The user's own settings do not count, because all users of the root read this file.
         own = Settings(settings.root).with_table(read_config(path, earlier))
         text = _as_toml(tables := declarations.tables(keys, own.externals))
+        gone = (
+            k
+            for k, d in own.externals.items()
+            if d.buildable and d.prefix and not d.prefix.exists()
+        )
+        if labels := ", ".join(gone):
+            note(f"these externals are gone and ignored, so you may delete their tables: {labels}")
         if tables:
             content = f"{earlier.rstrip()}\n\n{text}".lstrip("\n")
             Settings(settings.root).with_table(read_config(path, content))

@@ -100,7 +100,7 @@ def _check_build_tools(host: Host) -> Iterator[Diagnostic]:
         else:
             yield Diagnostic("compiler", "note", f"{text}, but no C++", "install its C++ compiler")
     for text in host.passed_over.get("", ()):
-        fix = "make it work in your shell, or declare it with its modules under [externals]"
+        fix = "make it work, or declare it with its modules or its env under [externals]"
         yield Diagnostic("compiler", "note", text, fix)
     if not host.compilers:
         fix = "install gcc and g++, or load your site's compiler module"
@@ -134,12 +134,14 @@ def _check_externals(context: Context) -> Iterator[Diagnostic]:
         if not (recipe.detect and recipe.detect.link) or host.is_bound(recipe.name):
             continue
         if not context.host.found(recipe):
-            yield Diagnostic(recipe.name, "ok", "not on the host; installed when needed")
+            later = "installed when needed" if recipe.releases else "hpcstack cannot install it"
+            yield Diagnostic(recipe.name, "ok", f"not on the host; {later}")
         for node in context.host.found(recipe):
             text = f"{node.version} in {context.store.prefix(node)}"
             parts = {name: bool(node.variants[name]) for name in recipe.detect.variants}
             if lacks := [name for name, is_there in parts.items() if not is_there]:
                 fix = f"hpcstack installs its own {recipe.name} if a package needs these parts"
+                fix = fix if recipe.releases else "install these parts if a package needs them"
                 yield Diagnostic(recipe.name, "note", f"{text} lacks {', '.join(lacks)}", fix)
             else:
                 yield Diagnostic(recipe.name, "ok", f"{text}, with {', '.join(parts)}")

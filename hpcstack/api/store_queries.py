@@ -12,6 +12,7 @@ from hpcstack.environments.state.generations import (
     installed_entries,
     installed_generations,
 )
+from hpcstack.host.declared_externals import external_problem
 from hpcstack.spec.graph import Graph
 from hpcstack.spec.matching import matches_node
 from hpcstack.spec.node import HASHED_DEPS, Node
@@ -98,7 +99,7 @@ class Lookup:
         if len(found) > 1:
             raise HpcstackError(
                 f"{spec} matches {len(found)} externals",
-                details=[f"{n.hash}  {n}  {self._store.prefix(n)}" for n in found[:_MAX_LISTED]],
+                details=list(map(self._describe_external, found[:_MAX_LISTED])),
                 hint=f"choose one by its version or hash, such as {found[0].name}/{found[0].hash}",
                 code="ambiguous",
             )
@@ -107,7 +108,17 @@ class Lookup:
             for node in self._host.declared(self._repository.get(name)):
                 if node.hash in self._host.broken and matches_node(node, replace(spec, name=name)):
                     raise self._host.broken[node.hash]
+        for node in found:
+            if problem := external_problem(self._store.prefix(node), None):
+                place = self._host.declarations[node.hash].place
+                raise place.error(f"the external {node.label} is not usable: {problem}")
         return found[0] if found else None
+
+    def _describe_external(self, node: Node) -> str:
+        declared = self._host.declarations[node.hash]
+        return (
+            f"{node.hash}  {declared.spec}  {' '.join(f'^{each}' for each in declared.depends[:4])}"
+        )
 
     def graph(
         self, specs: Specs | None, environment: str | Path | None = None, *, files: bool = False
@@ -188,6 +199,11 @@ class Lookup:
         if lost := self.lost(spec):
             return Damaged(str(spec), map(str, lost), *(f"/{each.node.hash}" for each in lost))
         error = HpcstackError(f"{spec} is not installed", code="not-installed")
+        if self.externals(spec):
+            error.message = f"{spec} is an external, which hpcstack has not installed"
+            error.hint = "to use it, load the site's own module, or run:"
+            error.commands = [f"hpcstack run {spec} -- COMMAND"]
+            return error
         if spec.hash:
             error.hint = "'hpcstack find' lists the installed packages"
             return error
@@ -203,6 +219,7 @@ class Lookup:
         lines = [
             f"{each.node.hash}  {each.installed_at[:16].replace('T', ' ')}  {each.node}"
             + "  (installed explicitly)" * each.explicit
+            + "  (in development)" * bool(each.node.developed_in)
             + f"  (for {each.node.platform})" * (each.node.platform != self._host.platform)
             for each in receipts[:_MAX_LISTED]
         ]

@@ -16,7 +16,7 @@ from hpcstack.build.exec.process import Processes
 from hpcstack.build.exec.sandbox import Sandbox
 from hpcstack.build.failed_builds import BuildAttempts
 from hpcstack.build.failures import BuildFailure, ExpectedFailure, PrefixChanged
-from hpcstack.build.incremental import IncrementalBuild
+from hpcstack.build.incremental import SETUP_PHASES, IncrementalBuild
 from hpcstack.build.log import Log
 from hpcstack.build.prefix.fixup import fixup_prefix
 from hpcstack.build.prefix.linkage import Linkage
@@ -160,7 +160,7 @@ class Builder:
 
     def _compile(self, runner: StepRunner) -> None:
         self.on_phase("unpack")
-        incremental = IncrementalBuild(self.stage) if self.node.developed_in else None
+        incremental = IncrementalBuild(self.context) if self.node.developed_in else None
         if incremental:
             incremental.start()
         else:
@@ -180,8 +180,9 @@ class Builder:
         run(source_steps(self.context, jobs))
         steps = list(build_steps(self.context, jobs))
         if incremental:
-            setup = list(takewhile(lambda step: step.phase in ("prepare", "configure"), steps))
-            run(() if incremental.merge() else setup)
+            setup = list(takewhile(lambda step: step.phase in SETUP_PHASES, steps))
+            phases = incremental.merge()
+            run(step for step in setup if step.phase in phases)
             incremental.configured()
             del steps[: len(setup)]
         run(steps)

@@ -4,7 +4,9 @@ import contextlib
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
+from itertools import product
 
+from hpcstack.build.stage import DEVELOP_STAGES, stage_candidates
 from hpcstack.environments.lock.locked_graph import LockfileSource
 from hpcstack.environments.lock.locker import Locker
 from hpcstack.environments.lock.warnings import broken_externals, edit_command, lock_warnings
@@ -23,12 +25,16 @@ from hpcstack.spec.graph import Graph
 from hpcstack.spec.node import HASHED_DEPS
 from hpcstack.spec.source import Artifact
 from hpcstack.support.errors import HpcstackError
+from hpcstack.support.files import remove_tree
 
 
-def install_locked(locker: Locker, options: InstallOptions) -> Plan:
+def install_locked(locker: Locker, options: InstallOptions, *, clean: bool = False) -> Plan:
+    """With `clean`, the packages in development are built again from an empty stage."""
     options = replace(options, explicit=False, environment=str(locker.locator))
     source = LockfileSource(locker)
     _check_entries(source, options)
+    developed = [node for node in source.graph() if node.developed_in] if clean else []
+    source.rebuild = frozenset(node.hash for node in developed)
     try:
         with prepare_install(source, locker.context, options) as install:
             if options.dry_run:
@@ -37,6 +43,9 @@ def install_locked(locker: Locker, options: InstallOptions) -> Plan:
             # Write now: all sources have been downloaded, and no build has failed yet.
             source.write_lockfile()
             wheels = source.fetch_wheels()
+            for stages, node in product(stage_candidates(locker.context.settings), developed):
+                with locker.context.leases.hold(node.slug):
+                    remove_tree(stages / DEVELOP_STAGES / node.slug)
             install.execute()
             _switch_generations(source, wheels)
             return install.plan

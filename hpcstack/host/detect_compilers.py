@@ -11,7 +11,12 @@ from msgspec.structs import replace
 from hpcstack.host.compiler_trials import remember, remembered, trial_failure
 from hpcstack.host.compilers import FAMILIES, cray_family, programs_in, version_of
 from hpcstack.host.programs import is_program, is_system_path, which
-from hpcstack.host.shell_variables import environment_with, needed_variables, shell_variables
+from hpcstack.host.shell_variables import (
+    environment_with,
+    needed_variables,
+    shell_variables,
+    withheld_variables,
+)
 from hpcstack.spec.build_steps import EnvChange
 from hpcstack.spec.hash import with_hash
 from hpcstack.spec.node import External, Node
@@ -147,6 +152,8 @@ def _without_broken_languages(
         if not (failure := trial_failure({language: program}, environ)):
             working[language] = program
             continue
+        if secrets := [name for name in withheld_variables() if name in failure]:
+            failure += f"; hpcstack does not record {secrets[0]}, which may be a secret"
         notes.append(f"{program} is passed over, because it cannot link a program: {failure}")
         if language == "c":
             break

@@ -97,12 +97,13 @@ class Host:
         return any(not each.buildable for each in declarations)
 
     def declared(self, recipe: Recipe) -> list[Node]:
-        """The externals of a package: the binding ones in their order, then the newest first."""
+        """The externals of a package: the binding ones in their order, then the newest releases."""
         if recipe.name not in self._declared:
             externals, labels = self._settings.externals, self._labels.get(recipe.name, [])
             binding = [each for each in labels if not externals[each].buildable]
             others = [each for each in labels if externals[each].buildable]
             others.sort(key=lambda label: externals[label].version, reverse=True)
+            others.sort(key=lambda label: not externals[label].version.is_release)
             self._declared[recipe.name] = list(map(self._with_edges, (*binding, *others)))
         return self._declared[recipe.name]
 
@@ -132,6 +133,18 @@ class Host:
         """Whether the node is a declared external that is `buildable`."""
         return node.hash in self.declarations and self.declarations[node.hash].buildable
 
+    def can_load(self, node: Node) -> bool:
+        try:
+            return bool(self.with_modules(node))
+        except HpcstackError:
+            return False
+
+    def unusable(self, name: str) -> list[str]:
+        """Says why each broken `buildable` external of a package is ignored."""
+        nodes = self.declared(self._repository.get(name)) if self.is_declared(name) else []
+        errors = (self.broken.get(node.hash) for node in nodes if self.is_optional(node))
+        return [error.message for error in errors if error]
+
     def with_modules(self, node: Node) -> Node:
         """Adds the variables of an external's modules. That is slow, so it waits for the choice."""
         if error := self.broken.get(node.hash):
@@ -140,7 +153,11 @@ class Host:
         if not (node.external and declared and loads_modules_later(declared, node.name)):
             return node
         if node.hash not in self._variables:
-            self._variables[node.hash] = variables_of(declared)
+            try:
+                self._variables[node.hash] = variables_of(declared)
+            except HpcstackError as error:
+                self.broken[node.hash] = error
+                raise
         return replace(node, external=replace(node.external, env=self._variables[node.hash]))
 
     def _with_edges(self, label: str) -> Node:

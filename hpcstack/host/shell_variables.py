@@ -35,6 +35,10 @@ def shell_variables(root: Path) -> list[EnvChange]:
     return changes
 
 
+def withheld_variables() -> list[str]:
+    return [name for name, value in os.environ.items() if _SECRET.search(f"{name}={value}")]
+
+
 def environment_with(changes: Sequence[EnvChange]) -> dict[str, str]:
     """A build's plain environment, after these changes."""
     return apply_changes(changes, {"PATH": SYSTEM_PATH})

@@ -85,10 +85,22 @@ def variables_after(names: Sequence[str], environ: Mapping[str, str]) -> dict[st
     return {name: value for name, value in loaded.items() if name not in site}
 
 
+def without_modules(environ: Mapping[str, str]) -> dict[str, str]:
+    """Returns `environ` without the folders that its loaded modules have added to MODULEPATH."""
+    if not environ.get("LOADEDMODULES"):
+        return dict(environ)
+    script = 'eval "$("$0" bash --force purge)" >&2; printf %s "$MODULEPATH"'
+    command = ["bash", "--norc", "-c", script, _module_command((), environ)]
+    done = subprocess.run(command, env=environ, capture_output=True, timeout=TIMEOUT)
+    return {**environ, "MODULEPATH": os.fsdecode(done.stdout)}
+
+
 def available_modules(environ: Mapping[str, str]) -> list[str]:
     """The names that `module avail` shows."""
     command = [_module_command((), environ), "bash", "-t", "avail"]
-    done = subprocess.run(command, env=environ, capture_output=True, timeout=TIMEOUT)
+    done = subprocess.run(
+        command, env=_start_variables(environ)[0], capture_output=True, timeout=TIMEOUT
+    )
     # A line may be a folder, a package without its version, or end in marks such as (default).
     lines = map(str.strip, done.stderr.decode(errors="replace").splitlines())
     names = (re.fullmatch(r"(\w[^\s(]*[^\s(/:])(\s*[(<].*)?", line) for line in lines)

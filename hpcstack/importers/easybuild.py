@@ -12,6 +12,7 @@ from msgspec import Struct
 
 from hpcstack.host.compilers import family_name
 from hpcstack.importers.site_package import SitePackage, infer_compilers
+from hpcstack.spec.spec import package_name
 from hpcstack.support.errors import HpcstackError
 from hpcstack.support.files import read_limited, walk_files
 
@@ -26,6 +27,7 @@ _TCL = re.compile(
 _UNUSED = re.compile(
     r"EB(DEVEL|VERSION|EXTSLIST).*|MODULEPATH|MANPATH|XDG_DATA_DIRS|(CMAKE_)?LIBRARY_PATH"
 )
+_ALIAS = re.compile(r'module[_-]version[( ]"?[^"\s]*/([^"\s/]+)"?,? "?([^"\s)]+)')
 # hpcstack adds these folders of every prefix by itself.
 _USUAL = {
     "PATH": ("bin",),
@@ -63,22 +65,34 @@ def read_easybuild(folder: Path, note: Callable[[str], None]) -> dict[str, SiteP
     openers = {os.path.realpath(p): k for k, m in modules.items() for p in m.values("MODULEPATH")}
     core = [f"{top}/Core", str(top)]
     packages = {key: _package(module) for key, module in modules.items()}
+    known = {key: key for key in modules}
+    known |= {alias: key for alias, key in _aliases(modules) if key in modules}
     for key, module in modules.items():
         above = list(_openers_of(key, openers))
         # A compiler also reveals the folder of the core compiler that it loads.
-        revealing = (each for k in above for each in (k, *_find(modules[k].loads, core, modules)))
+        revealing = (each for k in above for each in (k, *_find(modules[k].loads, core, known)))
         folders = [os.path.realpath(p) for k in revealing for p in modules[k].values("MODULEPATH")]
-        packages[key].depends = [*_find(module.loads, [*folders, *core], modules), *above[:1]]
-    _drop_bundles(packages)
+        packages[key].depends = [*_find(module.loads, [*folders, *core], known), *above[:1]]
+        if lost := [name for name in module.loads if not _find([name], [*folders, *core], known)]:
+            note(f"{module.root} loads {', '.join(lost)}, which is not here; declare it by hand")
+    _separate_namesakes(packages, modules)
     for key in gone:
         packages.pop(key, None)
     infer_compilers(packages)
     return packages
 
 
-def _find(names: list[str], folders: list[str], modules: Mapping[str, _Module]) -> list[str]:
+def _find(names: list[str], folders: list[str], known: Mapping[str, str]) -> list[str]:
     paths = ((f"{folder}/{name}" for folder in folders) for name in names)
-    return [key for each in paths if (key := next(filter(modules.__contains__, each), None))]
+    return [key for each in paths if (key := next(filter(None, map(known.get, each)), None))]
+
+
+def _aliases(modules: Mapping[str, _Module]) -> Iterator[tuple[str, str]]:
+    """Yields the paths of each short version, such as Java/11, and of the module behind it."""
+    for folder in {Path(key).parent for key in modules}:
+        for path in folder.glob(".modulerc*"):
+            for version, alias in _ALIAS.findall(read_limited(path).decode(errors="replace")):
+                yield str(folder / alias), str(folder / version)
 
 
 def _openers_of(key: str, openers: Mapping[str, str]) -> Iterator[str]:
@@ -91,12 +105,19 @@ def _openers_of(key: str, openers: Mapping[str, str]) -> Iterator[str]:
         yield (key := openers[folder])
 
 
-def _drop_bundles(packages: dict[str, SitePackage]) -> None:
-    """Replaces a module that only wraps another of its name, as GCC does GCCcore, with that one."""
+def _separate_namesakes(packages: dict[str, SitePackage], modules: Mapping[str, _Module]) -> None:
+    """A graph has each name once, but a module may load another of its name.
+
+    One that only wraps the other, as GCC does GCCcore, is dropped. Any other gets a longer name.
+    """
     edges = ((key, each) for key, package in packages.items() for each in package.depends)
     inner = {key: each for key, each in edges if packages[key].name == packages[each].name}
-    for key in inner:
-        del packages[key]
+    for key, package in ((key, packages[key]) for key in list(inner)):
+        if any(os.path.isdir(modules[key].root / name) for name in ("bin", "lib", "lib64")):
+            package.name = package_name(f"{package.name}-{package.tag or 'bundle'}")
+            del inner[key]
+        else:
+            del packages[key]
     for package in packages.values():
         package.depends = [inner.get(key, key) for key in package.depends]
 

@@ -2,7 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 
-from hpcstack.resolver.explain.passed_over import passed_over_providers, useless_externals
+from hpcstack.activation.site_layout import COMPILER
+from hpcstack.resolver.explain.passed_over import (
+    passed_over_providers,
+    unknown_in_package_settings,
+    useless_externals,
+)
 from hpcstack.resolver.request import Request, ResolverInputs
 from hpcstack.spec.graph import Graph
 from hpcstack.spec.node import RUNTIME_DEPS, Node
@@ -11,8 +16,13 @@ _MAX_NAMED = 3
 
 
 def site_warnings(graph: Graph, requests: Sequence[Request], inputs: ResolverInputs) -> list[str]:
-    texts = list(useless_externals(graph, inputs)) if requests else []
+    texts, levels = list(inputs.settings.ignored), inputs.settings.modules.get("hierarchy", ())
+    for level in (n for n in levels if n != COMPILER and not inputs.repository.is_virtual(n)):
+        texts.append(
+            f"the level '{level}' of the modules' hierarchy is not {COMPILER} or a virtual"
+        )
     for request in requests[:1]:
+        texts += [*useless_externals(graph, inputs), *unknown_in_package_settings(graph, inputs)]
         texts += passed_over_providers(graph, request, inputs)
     groups = [[root] for root in graph.roots] if requests[1:] else [list(graph.roots)]
     texts += [text for roots in groups for text in mixed_externals(graph, roots)]

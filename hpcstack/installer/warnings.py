@@ -30,8 +30,8 @@ def report_plan(
         reporter.note(text)
     reporter.planned(plan)
     notes = context.repository.warnings(node.name for node in plan.nodes())
-    if building := [node.name for node in plan.nodes("build")]:
-        notes += [t for name in ("", *building) for t in context.host.passed_over.get(name, ())]
+    building = [node.name for node in plan.nodes("build")]
+    notes += [t for name in ("", *building) for t in context.host.passed_over.get(name, ())]
     notes += check_build_tools(plan, requests, context.repository, context.store)
     notes += dropped_default_variants(new, plan.graph, requests, context.repository, context.host)
     notes += [

@@ -110,6 +110,7 @@ def _apply(plan: _Plan, scope: Scope, context: Context, options: InstallOptions)
     # Some damage of an environment shows only when its packages are back.
     for entry in scope.entries:
         restore_generation(entry, context, options.reporter)
+    context.site_modules.update()
 
 
 def _label(entry: GenerationFolder) -> str:

@@ -197,8 +197,9 @@ class Problem:
             families = {target: family(target) for target in bounds_of(wanted)}
             if (here := family(host.profile.cpu)) not in families.values():
                 kinds = " or ".join(dict.fromkeys(families.values()))
+                machine = "the profile's node" if host.is_foreign else "this machine"
                 raise HpcstackError(
-                    f"the target {wanted} is for {kinds} CPUs, and this machine has none",
+                    f"the target {wanted} is for {kinds} CPUs, and {machine} has none",
                     hint="hpcstack does not cross-compile. Run it on a machine of that kind, "
                     "or only resolve here, with that machine's --profile",
                     code="wrong-host",

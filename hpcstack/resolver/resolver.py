@@ -47,20 +47,26 @@ def solve(request: Request, inputs: ResolverInputs, depth: int = 0) -> Graph:
         rest = [index for index in range(len(asked)) if index not in as_roots]
         places = tuple(request.places[index] for index in rest) if request.places else ()
         request = replace(request, specs=tuple(asked[index] for index in rest), places=places)
-    problem = Problem(request, inputs, list(compilers.roots))
-    only_sources = (each.sources and not each.fixed for each in problem.packages.values())
-    if not problem.compilers and any(only_sources):
-        raise HpcstackError(
-            "there is no C compiler on the PATH",
-            hint="install gcc and g++, load your site's compiler module, or declare an external",
-            code="no-compiler",
-        )
-    graph = _solve_with_tools(problem, compilers, depth)
+    graph = None
+    while graph is None:
+        problem = Problem(request, inputs, list(compilers.roots))
+        only_sources = (each.sources and not each.fixed for each in problem.packages.values())
+        if not problem.compilers and any(only_sources):
+            raise HpcstackError(
+                "there is no C compiler on the PATH",
+                hint="install gcc and g++, load your site's compiler module, "
+                "or declare an external",
+                code="no-compiler",
+            )
+        graph = _solve_with_tools(problem, compilers, depth)
     return Graph([*as_roots.values(), *graph.roots], [*compilers, *graph]) if as_roots else graph
 
 
-def _solve_with_tools(problem: Problem, compilers: Graph, depth: int) -> Graph:
-    """Solves one graph. A build tool that makes it unsatisfiable gets a graph of its own."""
+def _solve_with_tools(problem: Problem, compilers: Graph, depth: int) -> Graph | None:
+    """Solves one graph. A build tool that makes it unsatisfiable gets a graph of its own.
+
+    Returns None if the modules of a chosen `buildable` external fail. It is no candidate next time.
+    """
     separate: set[tuple[str, Spec]] = set()
     first: Unsatisfiable | None = None
     while (choices := (solver := Solver(problem, separate)).best()) is None:
@@ -74,6 +80,11 @@ def _solve_with_tools(problem: Problem, compilers: Graph, depth: int) -> Graph:
         separate.add(tool.key)
     if choices.defective:
         choices = Solver(problem, separate, baseline=choices).best() or choices
+    host = problem.inputs.host
+    chosen = (problem.packages[n].candidates[i].fixed for n, i in choices.candidates.items())
+    optional = (node for node in chosen if node and host.is_optional(node))
+    if [node for node in optional if node.hash not in host.broken and not host.can_load(node)]:
+        return None
     tools = {}
     for tool in (r for each in choices.requirements.values() for r in each if r.key in separate):
         specs = (tool.dependency.spec,)
@@ -154,7 +165,7 @@ def _built_compiler(
 ) -> Graph:
     recipe = inputs.repository.find(wanted.name) if wanted.name in FAMILIES else None
     if recipe is None or not any(each.version in wanted.versions for each in recipe.releases):
-        details = [_on_host(inputs)]
+        details = [_on_host(inputs), *inputs.host.unusable(wanted.name)[:3]]
         if recipe and (versions := ", ".join(str(each.version) for each in recipe.releases)):
             details.append(f"hpcstack can build {wanted.name} {versions}")
         typo = did_you_mean(wanted.name, FAMILIES) if wanted.name not in FAMILIES else ""

@@ -26,6 +26,9 @@ def cycle_error(problem: Problem, choices: Choices) -> HpcstackError:
     roots = [choices.providers[spec.name] for spec in problem.request.specs]
     steps = [(step[0], step[1]) for step in networkx.find_cycle(names, roots)]
     requirements = [names.edges[step]["requirement"] for step in steps]
+    hint = "remove one of these dependencies from its recipe, or give it a 'when'"
+    if all(each.dependency.spec.hash for each in requirements):
+        hint = "remove one of these dependencies from 'depends' under [externals]"
     return HpcstackError(
         "the dependencies form a cycle: " + " -> ".join([steps[0][0], *(to for _, to in steps)]),
         details=[
@@ -33,7 +36,7 @@ def cycle_error(problem: Problem, choices: Choices) -> HpcstackError:
             for each in requirements[:10]
             if each.dependency.place
         ],
-        hint="remove one of these dependencies from its recipe, or give it a 'when'",
+        hint=hint,
         code="unsatisfiable",
     )
 

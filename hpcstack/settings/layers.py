@@ -4,9 +4,10 @@ import os
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from hpcstack.settings.externals import DeclaredExternal, read_external
+from hpcstack.settings.modules import DEFAULT_NAME
 from hpcstack.settings.packages import PackageSettings, read_package_settings
 from hpcstack.settings.schema import NETWORK_TIMEOUT, OPTIONS, read_config
 from hpcstack.spec.build_steps import EnvChange
@@ -58,6 +59,8 @@ class Settings:
     upstreams: tuple[Path, ...] = ()
     packages: Mapping[str, PackageSettings] = field(default_factory=dict)
     modules: Mapping[str, Any] = field(default_factory=dict)
+    # Notes on the keys that have no effect.
+    ignored: tuple[str, ...] = ()
 
     @classmethod
     def load(cls, root: Path | str | None = None) -> "Settings":
@@ -92,13 +95,13 @@ class Settings:
         settings, seen = self, {self.root, *known}
         while root := next((each for each in settings.upstreams if each not in seen), None):
             seen.add(root)
-            table = read_config(path) if os.access(path := root / "config.toml", os.R_OK) else None
-            for key in _INHERITED:
-                if table and key in table:
-                    value: Any = _as_setting(key, table[key], root)
-                    # The admin's own recipe folders may be out of this user's reach.
-                    value = tuple(filter(os.path.isdir, value)) if key == "repos" else value
-                    settings = settings._with_lowest(table.at(key), key, value)
+            if not os.access(path := root / "config.toml", os.R_OK):
+                continue
+            for key, written in (table := read_config(path, only=_INHERITED)).items():
+                value: Any = _as_setting(key, written, root)
+                # The admin's own recipe folders may be out of this user's reach.
+                value = tuple(filter(os.path.isdir, value)) if key == "repos" else value
+                settings = settings._with_lowest(table.at(key), key, value)
         return replace(settings, upstreams=tuple(u for u in settings.upstreams if u != self.root))
 
     def _with_lowest(self, origin: Place, key: str, value: Any) -> "Settings":
@@ -106,7 +109,7 @@ class Settings:
         names = [f"{key}.{name}" for name in value] if isinstance(value, Mapping) else [key]
         if isinstance(value, Mapping):
             # Of two externals of one package, the first is preferred.
-            value = {**own, **{name: item for name, item in value.items() if name not in own}}
+            value = {**own, **cast(Mapping[str, Any], _layered(value, own))}
         elif own:
             value = _layered(value, own)
         values: dict[str, Any] = {key: value}
@@ -127,9 +130,19 @@ class Settings:
         """Adds a layer from a file. Relative paths start at the file's folder."""
         settings = self
         for key in table.keys() & OPTIONS.keys():
+            # All users of a root load from one tree, so nobody else may rename its modules.
+            if key == "modules" and self._has_modules_of_root():
+                note = f"{table.at(key).short}: [modules] is ignored, because the root has its own"
+                settings = replace(settings, ignored=(*settings.ignored, note))
+                continue
             value = _as_setting(key, table[key], table.place.document.path.parent)
             settings = settings.with_values(table.at(key), **{key: value})
         return settings.with_values(_FLAG, **self.flags)
+
+    def _has_modules_of_root(self) -> bool:
+        places = (self.origins.get(f"modules.{key}") for key in self.modules)
+        paths = (each.document.path for each in places if isinstance(each, Place))
+        return self.root / "config.toml" in paths
 
     @property
     def rule_folders(self) -> tuple[Path, ...]:
@@ -155,7 +168,10 @@ def _layered(earlier: object, later: Any) -> object:
     """A later layer replaces plain values, comes first in lists, and adds to tables."""
     if isinstance(earlier, tuple):
         return tuple(dict.fromkeys((*later, *earlier)))
-    return {**earlier, **later} if isinstance(earlier, Mapping) else later
+    if isinstance(earlier, Mapping):
+        tables = (k for k in earlier.keys() & later.keys() if isinstance(later[k], PackageSettings))
+        return {**earlier, **later, **{key: later[key].over(earlier[key]) for key in tables}}
+    return later
 
 
 def _as_toml(value: object) -> object:
@@ -175,6 +191,8 @@ def _as_setting(key: str, value: Any, folder: Path) -> object:
         return absolute(os.path.expandvars(value), folder)
     if key in ("mirrors", "caches"):
         return tuple(each if "://" in each else str(absolute(each, folder)) for each in value)
+    if key == "modules" and not value:
+        return {"name": DEFAULT_NAME}
     if key in ("slurm", "modules"):
         return {k: dict(item) if isinstance(item, TomlTable) else item for k, item in value.items()}
     if key == "packages":

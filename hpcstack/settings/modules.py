@@ -6,6 +6,7 @@ from hpcstack.spec.placeholders import VERSION_SPELLINGS, Placeholder, substitut
 from hpcstack.spec.spec import package_name
 from hpcstack.support.toml_schema import Flag, ListOf, MapOf, Table, Text
 
+DEFAULT_NAME = "{name}/{version}"
 MODULE_NAME = r"[\w+][\w.+-]*(/[\w+][\w.+-]*)*"
 
 
@@ -35,5 +36,5 @@ MODULES = Table(
         ),
         "build_paths": Flag("Whether these modules also set CPATH and LIBRARY_PATH"),
     },
-    "A further module tree, with the site's own names",
+    "A second module tree, with the site's own names",
 )

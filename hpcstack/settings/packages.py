@@ -57,6 +57,13 @@ class PackageSettings(Struct, frozen=True):
     rules: tuple[SpecRule, ...]
     buildable: bool | None
     place: Place
+    keys: frozenset[str]
+
+    def over(self, lower: "PackageSettings") -> "PackageSettings":
+        """Adds the keys that only the table of an earlier layer has."""
+        rules = (*self.rules, *(rule for rule in lower.rules if rule.kind not in self.keys))
+        source = self if "buildable" in self.keys else lower
+        return PackageSettings(rules, source.buildable, source.place, self.keys | lower.keys)
 
     def of_kind(self, kind: str) -> list[SpecRule]:
         return [rule for rule in self.rules if rule.kind == kind]
@@ -83,4 +90,4 @@ def read_package_settings(table: TomlTable) -> PackageSettings:
                 problem = "a hash or a git ref is not allowed here"
                 raise rule.place.error(problem, "put it into the spec that you install")
             rules.append(rule)
-    return PackageSettings(tuple(rules), table.get("buildable"), table.place)
+    return PackageSettings(tuple(rules), table.get("buildable"), table.place, frozenset(table))

@@ -1,6 +1,8 @@
 """The keys of config.toml."""
 
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from hpcstack.settings.externals import EXTERNALS
 from hpcstack.settings.modules import MODULES
@@ -9,7 +11,7 @@ from hpcstack.spec.env_tables import VARIABLES
 from hpcstack.spec.parser import parse_spec
 from hpcstack.spec.spec import package_name
 from hpcstack.support.files import read_text
-from hpcstack.support.toml_document import Document
+from hpcstack.support.toml_document import Document, Place
 from hpcstack.support.toml_schema import (
     Choice,
     Flag,
@@ -85,8 +87,17 @@ OPTIONS: dict[str, Schema] = {
 CONFIG = Table({"format": Number("The version of this file's format", least=1), **OPTIONS})
 
 
-def read_config(path: Path, text: str | None = None) -> TomlTable:
-    """Reads a config.toml. If `text` is given, it is used in place of the file's content."""
+class _SomeKeys(Table):
+    """A table whose other keys are not read, so that they may be those of a later release."""
+
+    def _convert(self, value: dict[str, Any], place: Place) -> TomlTable:
+        known = {key: item for key, item in value.items() if key.strip().lower() in self.fields}
+        return super()._convert(known, place)
+
+
+def read_config(path: Path, text: str | None = None, *, only: Sequence[str] = ()) -> TomlTable:
+    """Reads a config.toml, or `only` some keys. `text` is used in place of the file's content."""
     text = read_text(path, MAX_CONFIG_BYTES) if text is None else text
-    table: TomlTable = Document(path, text).read(CONFIG, FORMAT)
+    schema = _SomeKeys({key: OPTIONS[key] for key in only}) if only else CONFIG
+    table: TomlTable = Document(path, text).read(schema, FORMAT)
     return table

@@ -104,7 +104,8 @@ def _missing(store: Store, slug: str | None, unknown: Node) -> MissingPackage:
     backup = store.backups.read(slug) if slug else None
     node = backup.node if backup else parse_slug(slug, unknown.name) or parse_slug(slug) or unknown
     if linked := store.upstreams.linked.get(slug):
-        return MissingPackage(node, f"the upstream {linked.parents[1]} no longer has it", backup)
+        state = "no longer has it" if os.path.isdir(linked.parent) else "is out of reach; mount it"
+        return MissingPackage(node, f"the upstream {linked.parents[1]} {state}", backup)
     if not slug or not os.path.lexists(store.opt / slug):
         return MissingPackage(node, "its prefix is missing", backup)
     state = "damaged" if os.path.lexists(store.opt / slug / RECEIPT) else "missing"

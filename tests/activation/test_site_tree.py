@@ -2,6 +2,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.helpers.environments import manifest
 from tests.helpers.module_systems import LMOD_LUA, LMOD_TCL, every_module_system
 from tests.helpers.toys import Toys, calling
 
@@ -84,3 +85,32 @@ def test_wrong_settings_are_explained(toys):
     for name in ("../{name}", "{name}/{prefix}"):
         toys.configure(modules={"name": name})
         assert "config.toml:2" in toys.fails("module", "dir", "--site")
+
+
+def test_a_manifest_cannot_rename_the_roots_modules(toys):
+    toys.recipe("base")
+    toys.configure(modules={})
+    path = manifest(toys, specs=["base"], settings={"modules": {"name": "mine/{name}"}})
+    assert "[modules] is ignored" in toys.run("env", "install", path).err
+    assert [path.parent.name for path in toys.root.glob("modules/*/site/lua/*/*")] == ["base"]
+
+
+def test_a_name_that_is_also_a_folder_gets_its_version(toys):
+    toys.recipe("base"), toys.recipe("other", ["2.0"])
+    toys.configure(modules={"names": {"other": "base"}})
+    toys.run("install", "other")
+    toys.run("install", "base")
+    assert names(toys) == ["base/1.0", "base/2.0"]
+
+
+@pytest.mark.parametrize("system", [LMOD_LUA, LMOD_TCL], ids=["lua", "tcl"])
+def test_names_of_three_parts_have_a_default_and_exclude_each_other(toys, system):
+    toys.recipe("base", ["1.0", "2.0"])
+    toys.configure(modules={"name": "{name}/{version}/{compiler.name}"})
+    toys.run("install", "base@1", "base@2")
+    folder = toys.run("module", "dir", "--format", system.format, "--site").line
+    show = "echo $LOADEDMODULES"
+    result = system.run(
+        folder, "module load base", show, "module load base/1.0/gcc >/dev/null", show
+    )
+    assert result.stdout.split() == ["base/2.0/gcc", "base/1.0/gcc"]

@@ -6,12 +6,14 @@ import pytest
 from tests.helpers.environments import manifest
 from tests.helpers.module_systems import LMOD_LUA
 from tests.helpers.programs import require
+from tests.helpers.toys import calling
 
 FILES = {
     "CMakeLists.txt": """
         cmake_minimum_required(VERSION 3.16)
         project(core C)
-        add_library(core SHARED core.c other.c)
+        file(GLOB sources *.c)
+        add_library(core SHARED ${sources})
         install(TARGETS core)
         install(FILES core.h TYPE INCLUDE)
     """,
@@ -112,3 +114,44 @@ def test_off_returns_to_the_locked_source_and_gc_frees_the_stage(toys, checkout)
     assert (output(toys), toys.installed()) == ("released", ["app@1.0", "core@1.0"])
     assert not list(toys.root.glob("stage/develop/*"))
     assert "not in development" in toys.fails("env", "develop", "stack.toml", "core", "--off")
+
+
+def test_added_and_removed_files_count_and_clean_starts_again(toys, checkout):
+    (checkout / "added.c").write_text("int added;\n")
+    toys.run("env", "install", "stack.toml")
+    assert compiled(toys) == ["added.c"]
+    (checkout / "other.c").unlink()
+    for options in ([], ["--clean"]):
+        toys.run("env", "install", "stack.toml", *options)
+        assert sorted(compiled(toys)) == ["added.c", "core.c"]
+        (toys.prefix("core") / ".hpcstack/build.log").write_text("")
+
+
+@pytest.fixture
+def made(toys, checkout):
+    """A second checkout, of app. Its makefile knows nothing of core's header."""
+    makefile = "app: main.o\n\t$(CC) main.o -lcore -o app\n"
+    makefile += "install:\n\tinstall -D app $(PREFIX)/bin/app\n"
+    files = {"Makefile": makefile, "main.c": calling("core")}
+    toys.recipe("app", files=files, build={"system": "make"}, depends=["core"])
+    (folder := toys.folder / "made").mkdir()
+    for name, text in files.items():
+        (folder / name).write_text(text)
+    toys.run("env", "develop", "stack.toml", "app", folder)
+    toys.run("env", "install", "stack.toml")
+    return folder
+
+
+def test_a_dependent_in_development_sees_a_changed_header(toys, checkout, made):
+    (checkout / "core.h").write_text('#define core() "from the header"\n')
+    toys.run("env", "install", "stack.toml")
+    assert output(toys) == "from the header"
+
+
+def test_a_stale_object_file_in_the_checkout_is_not_installed(toys, made):
+    source = '#include <stdio.h>\nint main(void) { puts("stale"); }\n'
+    (made / "main.c").write_text(source)
+    subprocess.run(["make", "main.o"], cwd=made, check=True)
+    (made / "main.c").write_text(source.replace("stale", "fresh"))
+    toys.run("env", "install", "stack.toml")
+    assert output(toys) == "fresh"

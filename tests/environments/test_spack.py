@@ -80,6 +80,7 @@ def test_a_spack_environment_is_carried_over(toys, start, end):
                 "spec": "gcc@12.3.0",
                 "prefix": "/opt/gcc",
                 "programs": {"c": "/opt/gcc/bin/gcc"},
+                "buildable": True,
             },
         },
         "lines": {
@@ -216,6 +217,34 @@ def test_the_compilers_of_spack_1_come_over(tmp_path):
     )
     assert content["specs"] == ["zlib %gcc@13", "ucx %clang@18 ^cmake@3.30"]
     assert "%gcc in ucx" in left_out and "mine" not in left_out
+
+
+@pytest.mark.parametrize(
+    ("sections", "rules"),
+    [
+        ("packages: {c: {require: [llvm]}, cxx: {require: [llvm]}}", {"require": ["%clang"]}),
+        (
+            "packages: {all: {providers: {c: [llvm, gcc]}}}",
+            {"prefer": [{"any_of": ["%clang", "%gcc"]}]},
+        ),
+        ("packages: {all: {require: [{spec: '%c=gcc@12', when: '%c'}]}}", {"require": ["%gcc@12"]}),
+        (
+            "compilers:\n- compiler: {spec: clang@15, modules: [a]}\n"
+            "- compiler: {spec: gcc@12, modules: [b]}",
+            {"prefer": [{"any_of": ["%gcc@12", "%clang@15"]}]},
+        ),
+    ],
+)
+def test_the_choice_of_the_compiler_comes_over(tmp_path, sections, rules):
+    content, left_out = converted(tmp_path, sections)
+    assert (content["settings"]["packages"]["all"], left_out) == (rules, "")
+
+
+def test_only_the_first_build_stage_can_become_the_stage(tmp_path):
+    content, left_out = converted(tmp_path, "config: {build_stage: [$tempdir/stage, ~/stage]}")
+    assert "settings" not in content and "$tempdir" in left_out and "~/stage" in left_out
+    content, _ = converted(tmp_path, "config: {build_stage: [/scratch/$user]}")
+    assert content["settings"] == {"stage": "/scratch/$USER"}
 
 
 def leaves(value, path=()):

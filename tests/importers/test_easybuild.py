@@ -86,3 +86,19 @@ def test_a_folder_without_modules_is_explained(toys):
     assert "no module files that EasyBuild wrote" in toys.fails(
         "external", "import", "--easybuild", toys.repo
     )
+
+
+def test_short_versions_and_modules_that_extend_their_namesake_are_kept(toys):
+    prefix = toys.folder / "eb"
+    module(prefix, _LUA, "Java/11.0.20", "Java/11.0.20")
+    (prefix / "modules/all/Java/.modulerc.lua").write_text('module_version("Java/11.0.20", "11")\n')
+    module(prefix, _LUA, "R/4.2", "R/4.2", ["Java/11", "elsewhere/1"])
+    (module(prefix, _LUA, "R/4.2-extra", "R/4.2-extra", ["R/4.2"]) / "bin").mkdir()
+    result = toys.run("external", "import", "--easybuild", prefix)
+    tables = tomli.loads(result.out)["externals"].values()
+    assert {each["spec"]: each.get("depends") for each in tables} == {
+        "java@11.0.20": None,
+        "r@4.2": ["java-11.0.20"],
+        "r-extra@4.2": ["r-4.2"],
+    }
+    assert "loads elsewhere/1" in result.err

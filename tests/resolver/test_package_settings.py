@@ -71,3 +71,19 @@ def test_a_changed_table_locks_its_package_again(stack):
     assert locked(manifest(stack, specs=["app"]))["lib"].version == "3.0"
     path = manifest(stack, specs=["app"], settings={"packages": {"lib": {"prefer": "@2"}}})
     assert locked(path)["lib"].version == "2.0"
+
+
+def test_unknown_names_get_warnings(stack):
+    stack.configure(
+        packages={"lob": {"require": "@1"}, "net": {"prefer": "slaw"}, "all": {"require": "+bigg"}}
+    )
+    said = stack.run("spec", "app").err
+    assert "package 'lob'" in said and "package 'slaw'" in said and "variant +bigg" in said
+
+
+def test_a_later_layer_replaces_only_the_keys_that_it_has(stack):
+    (site := stack.folder / "site").mkdir()
+    (site / "config.toml").write_text('from_a_later_release = 1\n[packages.lib]\nrequire = "@2"\n')
+    stack.configure(upstreams=[str(site)], packages={"lib": {"prefer": "+big"}})
+    lib = stack.nodes("app")["lib"]
+    assert (lib["version"], lib["variants"]) == ("2.0", {"big": True})

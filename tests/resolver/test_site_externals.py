@@ -185,3 +185,11 @@ def test_an_installed_binary_is_reused_and_an_update_says_that_it_flips(toys):
     assert (
         "tool@1.0 changes from +binary to ~binary" in toys.run("env", "lock", path, "--update").err
     )
+
+
+def test_a_sites_release_comes_before_its_development_build(toys):
+    toys.configure(
+        externals={v: external(toys, f"lib@{v}", buildable=True) for v in ("develop", "1")}
+    )
+    assert chosen(toys, "lib") == {"lib": "1e"}
+    assert "is an external" in toys.fails("module", "file", "lib@1")

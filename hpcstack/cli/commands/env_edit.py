@@ -108,7 +108,7 @@ def remove(env: str, spec: str, yes: bool) -> None:
 def develop(env: str, name: str, path: Path | None, off: bool) -> None:
     """Build the package NAME from your checkout in PATH.
 
-    Each 'env install' then compiles only the files that you changed, into a prefix that stays.
+    Each 'env install' then compiles only the files that you changed, into the same prefix.
 
     \b
     Example:

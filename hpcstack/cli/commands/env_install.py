@@ -59,6 +59,7 @@ def lock(
 @environment_argument
 @click.option("--frozen", is_flag=True, help="Fail if the lockfile is missing or out of date.")
 @click.option("--relock", is_flag=True, help="Lock another source if a locked one is unreachable.")
+@click.option("--clean", is_flag=True, help="Build the packages in development from the start.")
 @install_options
 def install(env: str, settings: "Settings", verbose: bool, **options: Any) -> None:
     """Install an environment, and update its lockfile if needed.

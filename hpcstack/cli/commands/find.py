@@ -71,6 +71,9 @@ def find(spec: str, env: str | None, externals: bool, as_json: bool) -> None:
         echo_err(f"No installed package matches {spec}." if spec else "Nothing is installed.")
     if not (spec or env or externals or as_json) and (count := len(context.settings.externals)):
         echo_err(f"The settings declare {plural(count, 'external')}; add --externals to list them.")
+    for name in context.host.declared_names if externals and not spec else ():
+        for text in context.host.unusable(name):
+            warning(text)
     warn_defects(defects, context.repository, context.store)
     if damage:
         warning(

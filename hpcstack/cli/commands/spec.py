@@ -12,11 +12,11 @@ from hpcstack.cli.options import (
     spec_or_environment,
 )
 from hpcstack.cli.render.graph import GRAPH_FORMATS, shown_nodes, source_notes, variants_and_flags
-from hpcstack.cli.render.output import bold, dim, echo, echo_json, echo_table, warning
+from hpcstack.cli.render.output import bold, dim, echo, echo_json, echo_table, note, warning
 from hpcstack.context import Context, create_context
 from hpcstack.host.profile import Profile
 from hpcstack.installer.graph_source import GraphSource, SpecSource
-from hpcstack.installer.site_warnings import site_warnings
+from hpcstack.installer.site_warnings import site_warnings, unfit_externals
 from hpcstack.resolver.explain.why import reasons_for
 from hpcstack.resolver.request import Request
 from hpcstack.settings import Settings
@@ -40,6 +40,9 @@ def _resolve(
     graph = source.graph()
     for text in site_warnings(graph, source.requests, context.inputs):
         warning(text)
+    new = [n for n in graph if not (n.external or n.is_compiler or context.store.receipt(n))]
+    for text in (*context.host.passed_over.get("", ()), *unfit_externals(new, context.inputs)):
+        note(text)
     return graph, context
 
 

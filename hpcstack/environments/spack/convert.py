@@ -25,6 +25,7 @@ from hpcstack.environments.spack.settings import config_settings, module_setting
 from hpcstack.environments.spack.specs import SpecTranslator
 from hpcstack.recipes.repository import Repository
 from hpcstack.settings.packages import ALL
+from hpcstack.spec.parser import parse_spec
 from hpcstack.spec.spec import Spec, package_name
 from hpcstack.support.errors import FileFormatError
 
@@ -79,7 +80,7 @@ class _Converter:
             (name, {k: _inline(v) for k, v in t.items() if v != []})
             for name, t in packages.tables.items()
         )
-        settings = config_settings(self.spack.pop("config", {}), self.folder, self.specs) | {
+        settings = config_settings(self.spack.pop("config", {}), self.specs) | {
             "providers": packages.providers,
             "packages": {name: table for name, table in tables if table},
             "modules": module_settings(self.spack.pop("modules", {}), self.specs),
@@ -118,9 +119,8 @@ class _Converter:
         tables = {
             package_name(k): self.leave_out.table(f"packages:{k}", t) for k, t in section.items()
         }
-        for entry in as_items(self.spack.pop("compilers", [])):
-            externals.add_compiler(entry)
-        offered = [
+        offered = list(map(externals.add_compiler, as_items(self.spack.pop("compilers", []))))
+        offered += [
             externals.add(entry, f"packages:{name}:externals")
             for name, table in tables.items()
             for entry in as_items(table.pop("externals", []))
@@ -129,6 +129,7 @@ class _Converter:
         self._add_provides(tables)
         for name, table in tables.items():
             self.packages.add(name, table)
+        self.packages.finish([parse_spec(each["spec"]) for each in externals.tables.values()])
         for label in filter(None, offered):
             name, settings = externals.name_of(label), self.packages.tables
             virtuals = (

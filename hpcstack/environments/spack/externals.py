@@ -56,8 +56,8 @@ class ExternalsConverter:
     def name_of(self, label: str) -> str:
         return parse_spec(self.tables[label]["spec"]).name
 
-    def add_compiler(self, value: Any) -> None:
-        """Converts an entry of the section `compilers`."""
+    def add_compiler(self, value: Any) -> str:
+        """Like `add`, for an entry of the section `compilers`."""
         outer = self._leave_out.table("compilers", value)
         table = self._leave_out.table("compilers:compiler", outer.pop("compiler", {}))
         self._leave_out.rest("compilers", outer)
@@ -67,12 +67,14 @@ class ExternalsConverter:
             self._leave_out(
                 f"the compiler {text}", f"it is for another system ({f'{system} {target}'.strip()})"
             )
-            return
+            return ""
         attributes = {"compilers": table.pop("paths", {})}
         attributes |= {
             key: table.pop(key) for key in ("environment", "extra_rpaths") if key in table
         }
-        self.add({"spec": text, "extra_attributes": attributes, **table}, f"compilers:{text}")
+        return self.add(
+            {"spec": text, "extra_attributes": attributes, **table}, f"compilers:{text}"
+        )
 
     def add(self, value: Any, path: str) -> str:
         """Converts an entry of a package's `externals`, and returns its label, if it has one."""

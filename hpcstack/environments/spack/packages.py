@@ -6,9 +6,17 @@ from typing import Any
 from hpcstack.environments.manifest.model import variant_names
 from hpcstack.environments.spack.reader import as_items, as_table, as_text, as_texts, is_true
 from hpcstack.environments.spack.specs import SpecTranslator
+from hpcstack.host.compilers import FAMILIES
 from hpcstack.settings.packages import ALL
 from hpcstack.spec.spec import ALWAYS, Spec
 from hpcstack.spec.variants import VariantRequest
+from hpcstack.spec.version import Version
+
+_LANGUAGES = ("c", "cxx", "fortran")
+
+
+def _take_specs(rule: dict[str, Any]) -> list[str]:
+    return [text for key in ("spec", "any_of", "one_of") for text in as_texts(rule.pop(key, []))]
 
 
 class PackagesConverter:
@@ -19,6 +27,8 @@ class PackagesConverter:
         # The variants that all packages prefer, and the compiler that all require.
         self.variants: dict[str, VariantRequest] = {}
         self.compiler = ""
+        # The package, the kind, the specs and the language of each rule about one language.
+        self._for_languages: list[tuple[str, str, list[str], str]] = []
 
     def add(self, written: str, table: dict[str, Any]) -> None:
         path, repository = f"packages:{written}", self._specs.repository
@@ -26,11 +36,14 @@ class PackagesConverter:
             f"{path}:providers", table.pop("providers", {})
         ).items():
             self._add_providers(virtual, as_texts(names))
+        if written in _LANGUAGES:
+            self._add_language(written, table)
+            return
         if written != ALL and not (self._specs.is_known(written) or repository.is_virtual(written)):
+            advice = "; give its version in the pip list" * written.startswith("py-")
             if table:
-                self._leave_out(
-                    f"{path} ({', '.join(table)})", "hpcstack has no recipe for this package"
-                )
+                keys = f"{path} ({', '.join(table)})"
+                self._leave_out(keys, f"hpcstack has no recipe for this package{advice}")
             return
         name = repository.own_name(written)
         if "buildable" in table:
@@ -44,7 +57,41 @@ class PackagesConverter:
             self._add_variants(name, text)
         self._leave_out.rest(path, table)
 
+    def finish(self, externals: list[Spec]) -> None:
+        """Adds the rules that can be judged only after all others."""
+        for name, kind, texts, language in self._for_languages:
+            if (name, kind, texts, "c") not in self._for_languages:
+                reason = "the compiler for C also compiles the other languages"
+                self._leave_out(
+                    f"packages:{name}:{kind} {' or '.join(texts)} for {language}", reason
+                )
+            elif language == "c":
+                self._add_rule(name, kind, texts)
+        # Spack uses only the compilers that it is told of: the newest gcc first.
+        compilers = [each for each in externals if each.name in FAMILIES]
+        compilers.sort(key=lambda spec: spec.versions.ranges[0].low or Version("0"), reverse=True)
+        compilers.sort(key=lambda spec: list(FAMILIES).index(spec.name))
+        if "%" not in str(self.tables.get(ALL, "")):
+            self._add_rule(ALL, "prefer", [f"%{each.name}@{each.versions}" for each in compilers])
+
+    def _add_language(self, language: str, table: dict[str, Any]) -> None:
+        """Since Spack 1.0, a language is a virtual that compilers provide."""
+        for kind in ("require", "conflict", "prefer"):
+            for item in as_items(table.pop(kind, [])):
+                rule = as_table(item) if isinstance(item, dict) else {"spec": item}
+                if "when" in rule:
+                    self._leave_out(f"packages:{language}:{kind} {rule}", "put it under 'all'")
+                    continue
+                self._for_languages.append(
+                    (ALL, kind, [f"%{t}" for t in _take_specs(rule)], language)
+                )
+                self._leave_out.rest(f"packages:{language}:{kind}", rule)
+        self._leave_out.rest(f"packages:{language}", table)
+
     def _add_providers(self, virtual: str, texts: list[str]) -> None:
+        if virtual in _LANGUAGES:
+            self._for_languages.append((ALL, "prefer", [f"%{each}" for each in texts], virtual))
+            return
         specs = list(filter(None, (self._translated(each, "", "prefer") for each in texts)))
         if specs:
             self.providers[virtual] = list(dict.fromkeys(each.name for each in specs))
@@ -64,8 +111,12 @@ class PackagesConverter:
 
     def _add_item(self, name: str, kind: str, item: Any, path: str) -> None:
         table = as_table(item) if isinstance(item, dict) else {"spec": item}
-        texts = [t for key in ("spec", "any_of", "one_of") for t in as_texts(table.pop(key, []))]
-        self._add_rule(name, kind, texts, as_text(table.pop("when", "")))
+        texts, when = _take_specs(table), as_text(table.pop("when", ""))
+        if when[:1] in ("%", "^") and when[1:] in _LANGUAGES:
+            plain = [text.replace(f"%{when[1:]}=", "%") for text in texts]
+            self._for_languages.append((name, kind, plain, when[1:]))
+        else:
+            self._add_rule(name, kind, texts, when)
         self._leave_out.rest(path, table)
 
     def _add_rule(self, name: str, kind: str, texts: list[str], when: str = "") -> None:

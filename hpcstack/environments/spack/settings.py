@@ -1,26 +1,30 @@
 """Converts the sections of a spack.yaml that become settings: `config` and `modules`."""
 
 import re
-from pathlib import Path
 from typing import Any
 
-from hpcstack.environments.spack.reader import as_text, as_texts, local_path
+from hpcstack.environments.spack.reader import as_text, as_texts
 from hpcstack.environments.spack.specs import SpecTranslator
 from hpcstack.settings.modules import name_template
 
 _NUMBERS = {"build_jobs": "jobs", "connect_timeout": "network_timeout"}
 
 
-def config_settings(value: Any, folder: Path, specs: SpecTranslator) -> dict[str, Any]:
+def config_settings(value: Any, specs: SpecTranslator) -> dict[str, Any]:
     table, settings = specs.leave_out.table("config", value), dict[str, Any]()
     for key, setting in _NUMBERS.items():
         if re.fullmatch(r"[1-9][0-9]{0,2}", text := as_text(table.get(key))):
             settings[setting] = int(text)
             del table[key]
-    stages = (each for each in as_texts(table.get("build_stage")) if "$" not in each)
-    if stage := local_path(next(stages, ""), folder, folder):
-        settings["stage"] = str(stage)
-        del table["build_stage"]
+    stage, *others = as_texts(table.pop("build_stage", [])) or [""]
+    # The setting expands the shell's variables, for each user.
+    stage = re.sub(r"\$user\b|\$\{user\}", "$USER", stage)
+    if stage.startswith(("/", "~")) and not re.search(r"\$\{?[a-z]", stage):
+        settings["stage"] = stage
+    else:
+        others += [stage] * bool(stage)
+    for each in others:
+        specs.leave_out(f"config:build_stage {each}", "the setting 'stage' takes one plain path")
     specs.leave_out.rest("config", table)
     return settings
 

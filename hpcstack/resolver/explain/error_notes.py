@@ -38,6 +38,7 @@ def notes(unsat: Unsatisfiable) -> Iterator[Row]:
     for name in dict.fromkeys(spec.name for spec in _demands(unsat)):
         if name in problem.packages and not problem.packages[name].recipe.releases:
             yield from _host_copies(problem.packages[name])
+        yield from (("ignored", text) for text in problem.inputs.host.unusable(name)[:2])
     demands = [spec for spec in _demands(unsat) if spec != Spec(spec.name)]
     for package in (each for spec in demands for each in problem.packages_for(spec.name)):
         for each in package.recipe.provides:
@@ -74,6 +75,7 @@ def _why_absent(constraint: Constraint, unsat: Unsatisfiable) -> Iterator[Row]:
         for each in [edge for edge in edges if edge.package in involved] or edges:
             when, place = each.dependency.when, each.dependency.place
             only = f"when {when}" if each.candidate is None else "for one of its sources"
+            only = "as one of its externals" if each.dependency.spec.hash else only
             yield place.short if place else root, f"{each.package} needs {each.name} only {only}"
 
 

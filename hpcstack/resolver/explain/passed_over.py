@@ -1,12 +1,14 @@
-"""Explains why a graph lacks a provider that the settings name, or an external that is declared."""
+"""Explains the settings that had no effect on a graph: providers, externals and `[packages]`."""
 
 from collections.abc import Iterator
 from dataclasses import replace
 
 from hpcstack.host.compilers import FAMILIES, family_name
+from hpcstack.recipes.read_variants import canonical_variants
 from hpcstack.resolver.explain.unsat_core import reasons
 from hpcstack.resolver.request import Request, ResolverInputs
 from hpcstack.resolver.resolver import Unsatisfiable, solve
+from hpcstack.settings.packages import ALL
 from hpcstack.spec.graph import Graph
 from hpcstack.spec.node import Node
 from hpcstack.spec.spec import Spec
@@ -117,4 +119,31 @@ def useless_externals(graph: Graph, inputs: ResolverInputs) -> Iterator[str]:
                 did_you_mean(name, repository.index)
                 or 'if it is an MPI or the like, add provides = ["VIRTUAL"]'
             )
+            if declared.provides:
+                virtual = declared.provides[0].name
+                advice = f"no recipe depends on {virtual}. {did_you_mean(virtual, used)}".strip(
+                    ". "
+                )
             yield f"{declared.place.short}: no package uses the external {name}; {advice}"
+
+
+def unknown_in_package_settings(graph: Graph, inputs: ResolverInputs) -> Iterator[str]:
+    """Warns of the names in `[packages]` that no recipe knows, because they are likely typos."""
+    repository = inputs.repository
+    for name, table in inputs.settings.packages.items():
+        specs = [(spec, rule.place) for rule in table.rules for spec in (*rule.any_of, rule.when)]
+        names = [(part.name, place) for spec, place in specs for part in spec.walk()]
+        for each, place in [(name, table.place), *names]:
+            if each not in ("", ALL) and not (repository.find(each) or repository.is_virtual(each)):
+                error = repository.unknown(each)
+                yield f"{place.short}: {error.message}; {error.hint}"
+        for variant, place in (
+            (v, place) for spec, place in specs for v in spec.variants if name == ALL
+        ):
+            is_used = any(variant.name in node.variants for node in graph)
+            spec = Spec(variants=(variant,))
+            known = (
+                canonical_variants(spec, r, lenient=True).variants for r in repository.readable()
+            )
+            if not (is_used or any(known)):
+                yield f"{place.short}: no package has the variant {variant}"
