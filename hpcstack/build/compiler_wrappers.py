@@ -11,6 +11,12 @@ from hpcstack.spec.build_steps import EnvChange
 from hpcstack.support.files import write_atomically
 
 COMPILER_VARIABLES = {"c": ("CC",), "cxx": ("CXX",), "fortran": ("FC", "F77")}
+# With these variables, the mpicc, mpicxx and mpifort of each MPI call another compiler.
+_MPI_VARIABLES = {
+    "c": ("OMPI_CC", "MPICH_CC", "I_MPI_CC"),
+    "cxx": ("OMPI_CXX", "MPICH_CXX", "I_MPI_CXX"),
+    "fortran": ("OMPI_FC", "MPICH_FC", "I_MPI_FC", "I_MPI_F90"),
+}
 _FLAGS = {"c": "cflags", "cxx": "cxxflags", "fortran": "fflags"}
 # Makefiles and nvcc call compilers by these names, whatever $CC says.
 _USUAL_NAMES = {"c": ("cc", "gcc"), "cxx": ("c++", "g++"), "fortran": ("gfortran",)}
@@ -68,6 +74,10 @@ class Toolchain(Struct, frozen=True):
         }
         real = {f"HPCSTACK_{COMPILER_VARIABLES[k][0]}": str(v) for k, v in self.compilers.items()}
         return wrapped | real
+
+    def mpi_variables(self, folder: Path) -> dict[str, str]:
+        wrappers = {language: str(self.wrapper(folder, language)) for language in self.compilers}
+        return {name: path for key, path in wrappers.items() for name in _MPI_VARIABLES[key]}
 
     def names(self, language: str) -> set[str]:
         own = self.compilers[language].name

@@ -128,6 +128,9 @@ class BuildContext:
         environ = environment_with(changes) | _FIXED_VARIABLES
         self._write_tools(toolchain, tools, environ["PATH"])
         environ |= toolchain.variables(tools) | self._prefixes()
+        # Only a dependency's mpicc: an MPI's own checks must show that it finds the real compiler.
+        if any(os.path.exists(self.store.prefix(each) / "bin/mpicc") for each in self._providers):
+            environ |= toolchain.mpi_variables(tools)
         environ |= {"HOME": str(stage / "home"), "TMPDIR": str(stage / "tmp"), "JOBS": str(jobs)}
         environ |= {"PREFIX": str(self.prefix), "VERSION": self.node.version}
         environ["RECIPE_DIR"] = str(stage / ("check" if checking else "recipe"))
@@ -152,6 +155,10 @@ class BuildContext:
                 if stub := next(self.store.prefix(node).glob(pattern), None):
                     link_atomically(folder / name, str(stub))
         return folder
+
+    @property
+    def _providers(self) -> list[Node]:
+        return [each for each in self.visible if each.facts.provides]
 
     def _host_tools(self) -> list[Node]:
         """The host's build tools. Their folders hold more, so they stay off the PATH."""
