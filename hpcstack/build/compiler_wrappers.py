@@ -101,6 +101,9 @@ class Toolchain(Struct, frozen=True):
         linking = [*given("ldflags"), *folders, *given("ldlibs")]
         for each in self.run_paths:
             linking += ["-Xlinker", "-rpath", "-Xlinker", os.fspath(each)]
+        # A linker with a sysroot, such as conda's, does not look there for a library's libraries.
+        if self.run_paths:
+            linking += ["-Xlinker", "-rpath-link", "-Xlinker", ":".join(map(str, self.run_paths))]
         # This gives DT_RPATH, which LD_LIBRARY_PATH cannot override.
         linking.append("-Wl,--disable-new-dtags")
         compiler = str(self.compilers[language])
