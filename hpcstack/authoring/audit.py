@@ -7,6 +7,7 @@ from typing import NamedTuple, TypeVar
 from hpcstack.recipes.implicit_dependencies import dependencies_of
 from hpcstack.recipes.model import Conditional, Dependency, Recipe, SourceOption
 from hpcstack.recipes.repository import Repository
+from hpcstack.spec.build_steps import Check
 from hpcstack.spec.placeholders import placeholders_in
 from hpcstack.spec.spec import package_name
 from hpcstack.support.errors import HpcstackError
@@ -50,8 +51,13 @@ def described(recipe: Recipe, repository: Repository) -> Findings:
             yield conflict.place, "this conflict has no reason"
 
 
+def _all_checks(recipe: Recipe, repository: Repository) -> list[Check]:
+    virtuals = repository.virtuals(each.virtual for each in recipe.provides)
+    return list(_flat((*recipe.checks, *(check for each in virtuals for check in each.checks))))
+
+
 def does_real_work(recipe: Recipe, repository: Repository) -> Findings:
-    scripts = [check.run for check in _flat(recipe.checks) if check.run]
+    scripts = [check.run for check in _all_checks(recipe, repository) if check.run]
     if recipe.releases and all(_PRINTS_A_VERSION.fullmatch(script) for script in scripts):
         yield None, "add a check that does real work; printing a version is not enough"
 
@@ -100,8 +106,7 @@ def shares_jobs(recipe: Recipe, repository: Repository) -> Findings:
 
 def has_effect(recipe: Recipe, repository: Repository) -> Findings:
     yield from ((None, text) for text in recipe.warnings)
-    virtuals = repository.virtuals(each.virtual for each in recipe.provides)
-    checks = _flat((*recipe.checks, *(check for each in virtuals for check in each.checks)))
+    checks = _all_checks(recipe, repository)
     for defect in recipe.defects:
         for name in set(defect.checks) - {check.label for check in checks}:
             yield defect.place, f"the defect {defect.name} names '{name}', which is not a check"

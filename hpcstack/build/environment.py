@@ -24,7 +24,7 @@ from hpcstack.spec.build_steps import Build, EnvChange, SourceEdit
 from hpcstack.spec.graph import Graph
 from hpcstack.spec.node import ALL_DEPS, RUNTIME_DEPS, External, Node
 from hpcstack.spec.variable_edits import apply_changes
-from hpcstack.store.expand_placeholders import expand, recipe_env
+from hpcstack.store.expand_placeholders import expand, library_paths, link_flags, recipe_env
 from hpcstack.store.layout import variable_stem
 from hpcstack.store.store import Store
 from hpcstack.support.errors import HpcstackError
@@ -128,6 +128,7 @@ class BuildContext:
         environ = environment_with(changes) | _FIXED_VARIABLES
         self._write_tools(toolchain, tools, environ["PATH"])
         environ |= toolchain.variables(tools) | self._prefixes()
+        environ |= self._link_flags([*self._providers, *[self.node] * checking])
         # Only a dependency's mpicc: an MPI's own checks must show that it finds the real compiler.
         if any(os.path.exists(self.store.prefix(each) / "bin/mpicc") for each in self._providers):
             environ |= toolchain.mpi_variables(tools)
@@ -155,6 +156,13 @@ class BuildContext:
                 if stub := next(self.store.prefix(node).glob(pattern), None):
                     link_atomically(folder / name, str(stub))
         return folder
+
+    def _link_flags(self, nodes: list[Node]) -> dict[str, str]:
+        return {
+            f"{variable_stem(virtual)}_LIBS": link_flags(library_paths(self.store, each, virtual))
+            for each in nodes
+            for virtual in each.facts.libraries
+        }
 
     @property
     def _providers(self) -> list[Node]:

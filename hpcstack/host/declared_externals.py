@@ -2,14 +2,14 @@
 
 import os
 import shutil
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from hpcstack.host.compilers import FAMILIES, family_name, programs_in, version_of
 from hpcstack.host.detect_externals import missing_files, variants_at
 from hpcstack.host.shell_variables import environment_with
 from hpcstack.host.site_modules import load_modules
-from hpcstack.recipes.model import Recipe
+from hpcstack.recipes.model import Recipe, Virtual
 from hpcstack.recipes.read_variants import canonical_variants
 from hpcstack.settings import DeclaredExternal
 from hpcstack.spec.accelerators import ARCH_VARIANTS
@@ -94,6 +94,17 @@ def _built_by(declared: DeclaredExternal) -> str:
     compiler = declared.spec.compiler
     version = compiler.versions.ranges[0].low if compiler and compiler.versions else None
     return f"{family_name(compiler.name)}@{version}" if compiler and version else ""
+
+
+def libraries_of(node: Node, virtuals: Iterable[Virtual]) -> tuple[str, ...]:
+    """Returns the first of a virtual's known sets of libraries that an external has."""
+    prefix = Path(node.external.prefix if node.external else "")
+
+    def exists(name: str) -> bool:
+        return any(any(prefix.glob(f"lib*/{sub}lib{name}.so")) for sub in ("", "*/"))
+
+    known = (names for virtual in virtuals for names in virtual.external_libraries)
+    return next((names for names in known if all(map(exists, names))), ())
 
 
 def external_problem(prefix: Path, recipe: Recipe | None) -> str:

@@ -12,6 +12,7 @@ from hpcstack.host.compilers import FAMILIES, family_name
 from hpcstack.host.cpu_targets import default_target, family
 from hpcstack.host.declared_externals import (
     external_node,
+    libraries_of,
     loads_modules_later,
     unprobed_node,
     variables_of,
@@ -126,7 +127,9 @@ class Host:
         for node in self.declared(recipe):
             for spec in self.declarations[node.hash].provides or known:
                 version = next((each.high or each.low for each in spec.versions.ranges), None)
-                added.append(ProvidedVirtual(spec.name, version, Spec(hash=node.hash)))
+                libraries = libraries_of(node, self._repository.virtuals([spec.name]))
+                when = Spec(hash=node.hash)
+                added.append(ProvidedVirtual(spec.name, version, when, libraries=libraries))
         return dataclasses.replace(recipe, provides=(*recipe.provides, *added))
 
     def is_optional(self, node: Node) -> bool:

@@ -67,9 +67,12 @@ def checks_for(recipe: Recipe, virtuals: Iterable[Virtual], holds: Holds) -> tup
 
 def with_interface(node: Node, recipe: Recipe, holds: Holds) -> Node:
     """Adds the metadata and the variables to a node. An external gets these too."""
-    provides = tuple(dict.fromkeys(each.virtual for each in recipe.provides if holds(each.when)))
+    provided = [each for each in recipe.provides if holds(each.when)]
     facts = replace(
-        recipe.facts, provides=provides, provides_pip=applicable(recipe.provides_pip, holds)
+        recipe.facts,
+        provides=tuple(dict.fromkeys(each.virtual for each in provided)),
+        provides_pip=applicable(recipe.provides_pip, holds),
+        libraries={each.virtual: each.libraries for each in provided if each.libraries},
     )
     return replace(node, facts=facts, env=applicable(recipe.env, holds))
 
@@ -121,6 +124,14 @@ def with_steps(
         files=files,
         fixes=tuple(sorted(fixes)),
     )
+
+
+def files_for_checks(node: Node, virtuals: Iterable[Virtual]) -> dict[str, RecipeFile]:
+    """Returns the files of these virtuals that the node's checks name, as VIRTUAL/FILE."""
+    scripts = "\n".join(check.run for check in node.checks)
+    named = (each for each in virtuals if f"{each.name}/" in scripts)
+    paths = {f"{each.name}/{path.name}": path for each in named for path in each.folder.iterdir()}
+    return {name: _recipe_file(path) for name, path in sorted(paths.items()) if name in scripts}
 
 
 def _files_beside(recipe: Recipe) -> dict[str, RecipeFile]:

@@ -140,6 +140,7 @@ class ProvidedVirtual(Struct, frozen=True):
     version: Version | None = None
     when: Spec = ALWAYS
     preferred: bool = False
+    libraries: tuple[str, ...] = ()
 
     def serves(self, spec: Spec) -> bool:
         return self.virtual == spec.name and (self.version is None or self.version in spec.versions)
@@ -190,12 +191,14 @@ class Virtual(Struct, frozen=True):
     """The checks that all providers of a virtual share. Their files lie in `folder`.
 
     `external_providers` names providers that have no recipe, and may be declared as externals.
+    `external_libraries` are the sets of libraries that an external may have, the best first.
     """
 
     name: str
     folder: Path
     checks: tuple[Conditional[Check], ...]
     external_providers: tuple[str, ...] = ()
+    external_libraries: tuple[tuple[str, ...], ...] = ()
 
 
 @dataclass(frozen=True, slots=True)

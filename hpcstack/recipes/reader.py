@@ -85,7 +85,13 @@ def read_recipe(name: str, path: Path) -> Recipe:
 def read_virtual(name: str, path: Path) -> Virtual:
     top: TomlTable = Document(path).read(VIRTUAL, FORMAT)
     checks = tuple(map(_check, top.get("checks", ())))
-    return Virtual(name, path.parent, checks, top.get("external_providers", ()))
+    return Virtual(
+        name,
+        path.parent,
+        checks,
+        top.get("external_providers", ()),
+        top.get("external_libraries", ()),
+    )
 
 
 def _metadata(top: TomlTable, builds: Iterable[BuildRule]) -> Metadata:
@@ -136,5 +142,9 @@ def _provision(item: Spec | TomlTable) -> ProvidedVirtual:
     spec: Spec = entry["name"]
     version = spec.versions.ranges[-1].high if spec.versions else None
     return ProvidedVirtual(
-        spec.name, version, entry.get("when", ALWAYS), entry.get("preferred", False)
+        spec.name,
+        version,
+        entry.get("when", ALWAYS),
+        entry.get("preferred", False),
+        entry.get("libraries", ()),
     )

@@ -290,8 +290,16 @@ DETECT = Table(
     }
 )
 _VIRTUAL = Text("A virtual, perhaps with the version of its interface", _general_spec)
+_LIBRARIES = ListOf(
+    Text(parse=matching(r"[\w.+-]+", "a name as in -lNAME")), "The libraries to link", or_one=True
+)
 _PROVISION = Table(
-    {"name": _VIRTUAL, "when": WHEN, "preferred": Flag("Choose it over other providers")},
+    {
+        "name": _VIRTUAL,
+        "when": WHEN,
+        "preferred": Flag("Choose it over other providers"),
+        "libraries": _LIBRARIES,
+    },
     required=("name",),
 )
 
@@ -343,6 +351,7 @@ VIRTUAL = Table(
         "external_providers": ListOf(
             Text(parse=package_name), "Providers without a recipe, which a site may declare"
         ),
+        "external_libraries": ListOf(_LIBRARIES, "The libraries that an external may have"),
         "checks": ListOf(CHECK, "The checks that every provider must pass"),
     }
 )

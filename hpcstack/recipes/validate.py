@@ -6,6 +6,8 @@ from hpcstack.recipes.model import Recipe
 from hpcstack.recipes.read_variants import canonical_variants
 from hpcstack.spec.placeholders import (
     BUILD_FIELDS,
+    LIBS,
+    LIBS_SPELLINGS,
     PACKAGE_FIELDS,
     VARIANT_SPELLINGS,
     VERSION_SPELLINGS,
@@ -76,6 +78,8 @@ def _condition(when: Spec, place: Place, recipe: Recipe) -> Spec:
 
 def _check_placeholders(text: str, place: Place, recipe: Recipe, fields: tuple[str, ...]) -> None:
     for package, field, spelling in placeholders_in(text):
+        if package and field == LIBS and spelling in LIBS_SPELLINGS:
+            continue
         known = PACKAGE_FIELDS if package else (*fields, *recipe.variants)
         if field not in known and variant_name(field) not in known:
             raise place.error(

@@ -6,7 +6,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from hpcstack.host.compilers import expected_programs
-from hpcstack.recipes.evaluate import with_interface, with_steps
+from hpcstack.recipes.evaluate import files_for_checks, with_interface, with_steps
 from hpcstack.recipes.model import Dependency, PatchRule, Recipe, SourceOption
 from hpcstack.resolver.request import ResolverInputs
 from hpcstack.spec.graph import Graph
@@ -59,6 +59,9 @@ class Evaluator(Struct, frozen=True):
         node = with_interface(bare, recipe, holds)
         virtuals = self.inputs.repository.virtuals(node.facts.provides)
         node = with_steps(node, recipe, option, virtuals, holds, self._donor)
+        needed = (name for edge in node.dependencies for name in edge.virtuals)
+        files = files_for_checks(node, self.inputs.repository.virtuals(needed))
+        node = replace(node, files=files | node.files)
         node = replace(node, programs=expected_programs(node.name, node.variants))
         return with_hash(node, self.graph.children(node))
 

@@ -63,6 +63,8 @@ class Metadata(Value, frozen=True):
     redistribute: bool = True
     shadows_system: bool = False
     allows_spaces: bool = True
+    # For each virtual that is a library interface: the libraries to link, as in `-lNAME`.
+    libraries: dict[str, tuple[str, ...]] = {}
 
 
 class RecipeFile(Value, frozen=True):

@@ -13,6 +13,8 @@ _PLACEHOLDER = re.compile(
 )
 
 PACKAGE_FIELDS = ("name", "version", "prefix", "bin", "lib", "include")
+# The field of a virtual that gives its link flags, or with `cmake` the paths of its libraries.
+LIBS, LIBS_SPELLINGS = "libs", ("", "cmake")
 BUILD_FIELDS = ("jobs", "source", "cc", "cxx", "fc")
 
 

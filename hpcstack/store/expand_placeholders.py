@@ -1,12 +1,14 @@
 """Fills in placeholders such as `{zlib.prefix}` with paths in the store."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 
 from hpcstack.spec.build_steps import EnvChange
 from hpcstack.spec.graph import Graph
 from hpcstack.spec.node import Node
 from hpcstack.spec.placeholders import (
     BUILD_FIELDS,
+    LIBS,
     PACKAGE_FIELDS,
     VARIANT_SPELLINGS,
     VERSION_SPELLINGS,
@@ -36,6 +38,9 @@ def expand(
                 hint="correct the placeholder, or write plain braces as {{ and }}",
             )
         subject = graph.dependency(node, package_name(package)) if package else node
+        if subject and package and field == LIBS:
+            paths = library_paths(store, subject, package_name(package))
+            return ";".join(map(str, paths)) if spelling == "cmake" else link_flags(paths)
         if subject and field in PACKAGE_FIELDS:
             return _field(store, subject, field, spelling)
         if build and not package and field in BUILD_FIELDS:
@@ -55,6 +60,26 @@ def recipe_env(store: Store, graph: Graph, node: Node) -> list[EnvChange]:
     """Returns the variable changes of an external's modules, followed by the recipe's `[env]`."""
     own = [EnvChange(e.name, expand(store, e.value, graph, node), e.action) for e in node.env]
     return [*(node.external.env if node.external else ()), *own]
+
+
+def library_paths(store: Store, node: Node, virtual: str) -> list[Path]:
+    """Returns the libraries with which a package provides a virtual."""
+    if virtual not in node.facts.libraries:
+        raise FileFormatError(
+            f"hpcstack does not know with which libraries {node.label} provides {virtual}",
+            hint="list them as 'libraries' under its recipe's 'provides', or for an external "
+            f"as 'external_libraries' in {virtual}/virtual.toml",
+        )
+    prefix, paths = store.prefix(node), []
+    for name in (f"lib{each}.so" for each in node.facts.libraries[virtual]):
+        found = (path for sub in ("", "*/") for path in sorted(prefix.glob(f"lib*/{sub}{name}")))
+        paths.append(next(found, prefix / "lib" / name))
+    return paths
+
+
+def link_flags(libraries: Sequence[Path]) -> str:
+    folders = dict.fromkeys(f"-L{path.parent}" for path in libraries)
+    return " ".join([*folders, *(f"-l{path.stem.removeprefix('lib')}" for path in libraries)])
 
 
 def _field(store: Store, node: Node, field: str, spelling: str) -> str:

@@ -97,7 +97,8 @@ def write_lockfile(
 
 
 def _format_for(node: Node) -> int:
-    if node.developed_in or (node.external and (node.external.compiler or node.dependencies)):
+    is_site_package = node.external and (node.external.compiler or node.dependencies)
+    if node.developed_in or is_site_package or node.facts.libraries:
         return 3
     return 2 if _needs_format_2(node) else 1
 
