@@ -18,7 +18,7 @@ READERS_FILES = {"--profile", "--mirror", "--cache"}
 # These guides are run from top to bottom, and must print these texts.
 GUIDES = {
     "tour.md": ["1 from a cache", "missing-header"],
-    "from-spack.md": ["ompi@4.1+ucx", "hdf5"],
+    "from-spack.md": ["ompi@4.1+ucx", "paraview"],
     "writing-a-recipe.md": ["with zlib 1.", "1.1"],
 }
 

@@ -100,7 +100,7 @@ def import_command(
 ) -> None:
     """Print a site's packages as [externals] tables, or save them.
 
-    hpcstack uses an imported package where it fits, and builds the package where it does not.
+    An imported package is used where it fits. Where it does not, hpcstack builds the package.
     With NAME, only these packages or modules are imported, with their dependencies.
 
     \b
