@@ -78,7 +78,7 @@ class ModuleTree:
         return self._index(node.name).kind(_build(node)) == "develop"
 
     def is_listed_upstream(self, node: Node) -> bool:
-        theirs = self.store.prefix(node).parents[1] / self.base.relative_to(self.store.root)
+        theirs = self.store.root_of(node) / self.base.relative_to(self.store.root)
         return ModuleIndex(theirs / _INDEX / node.name).kind(_build(node)) == "explicit"
 
     def precedence(self, node: Node) -> tuple[bool, bool]:

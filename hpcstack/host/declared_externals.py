@@ -19,6 +19,7 @@ from hpcstack.spec.node import External, Node
 from hpcstack.spec.variants import VariantValue
 from hpcstack.spec.version import Version
 from hpcstack.support.errors import HpcstackError
+from hpcstack.support.paths import find_library
 
 
 def stated_variants(declared: DeclaredExternal, recipe: Recipe) -> dict[str, VariantValue]:
@@ -99,12 +100,8 @@ def _built_by(declared: DeclaredExternal) -> str:
 def libraries_of(node: Node, virtuals: Iterable[Virtual]) -> tuple[str, ...]:
     """Returns the first of a virtual's known sets of libraries that an external has."""
     prefix = Path(node.external.prefix if node.external else "")
-
-    def exists(name: str) -> bool:
-        return any(any(prefix.glob(f"lib*/{sub}lib{name}.so")) for sub in ("", "*/"))
-
     known = (names for virtual in virtuals for names in virtual.external_libraries)
-    return next((names for names in known if all(map(exists, names))), ())
+    return next((names for names in known if all(find_library(prefix, n) for n in names)), ())
 
 
 def external_problem(prefix: Path, recipe: Recipe | None) -> str:

@@ -172,9 +172,8 @@ class Host:
             return node
         below = sorted({(node.name, node.hash) for node in map(self._labelled, declared.depends)})
         edges = tuple(Edge(name, key, ("link", "run")) for name, key in below)
-        return (
-            replace(self._labelled(label), dependencies=edges) if edges else self._labelled(label)
-        )
+        node = self._labelled(label)
+        return replace(node, dependencies=edges) if edges else node
 
     def _labelled(self, label: str) -> Node:
         if label not in self._nodes:

@@ -107,7 +107,7 @@ def plan_for(
             node.files,
         )
         if not store.is_writable(node):
-            return Task(node, "installed", receipt, upstream=str(store.prefix(node).parents[1]))
+            return Task(node, "installed", receipt, upstream=str(store.root_of(node)))
         return Task(node, "check" if has_new_checks or receipt.failed else "installed", receipt)
 
     return Plan(graph, tuple(map(task, nodes)))

@@ -34,7 +34,7 @@ def refuse_if_needed(nodes: Sequence[Node], store: Store) -> None:
     for node in nodes:
         if not store.is_in_use(node):
             raise HpcstackError(
-                f"{node.label} is in the read-only upstream {store.prefix(node).parents[1]}",
+                f"{node.label} is in the read-only upstream {store.root_of(node)}",
                 hint="this root does not use it, so there is nothing to remove",
                 code="in-use",
             )

@@ -22,6 +22,7 @@ from hpcstack.spec.variants import variant_name
 from hpcstack.store.layout import lib_dirs
 from hpcstack.store.store import Store
 from hpcstack.support.errors import FileFormatError
+from hpcstack.support.paths import find_library
 
 
 def expand(
@@ -70,11 +71,8 @@ def library_paths(store: Store, node: Node, virtual: str) -> list[Path]:
             hint="list them as 'libraries' under its recipe's 'provides', or for an external "
             f"as 'external_libraries' in {virtual}/virtual.toml",
         )
-    prefix, paths = store.prefix(node), []
-    for name in (f"lib{each}.so" for each in node.facts.libraries[virtual]):
-        found = (path for sub in ("", "*/") for path in sorted(prefix.glob(f"lib*/{sub}{name}")))
-        paths.append(next(found, prefix / "lib" / name))
-    return paths
+    prefix, names = store.prefix(node), node.facts.libraries[virtual]
+    return [find_library(prefix, name) or prefix / "lib" / f"lib{name}.so" for name in names]
 
 
 def link_flags(libraries: Sequence[Path]) -> str:

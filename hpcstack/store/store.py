@@ -49,6 +49,10 @@ class Store:
         """Returns the folder in which the node is installed, or would be installed."""
         return Path(node.external.prefix) if node.external else self._opt_of(node.slug) / node.slug
 
+    def root_of(self, node: Node) -> Path:
+        """The root that has the package: this one, or an upstream."""
+        return self.prefix(node).parents[1]
+
     def is_writable(self, node: Node) -> bool:
         return self._opt_of(node.slug) == self.opt
 

@@ -1,4 +1,4 @@
-"""Expands the paths that users write, and checks the root folder."""
+"""Expands the paths that users write, checks the root folder, and finds libraries."""
 
 import os
 from pathlib import Path
@@ -31,3 +31,9 @@ def root_folder(given: Path | str | None = None) -> Path:
 def cache_folder() -> Path:
     """The user's folder for files that hpcstack can create again at any time."""
     return Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "hpcstack")
+
+
+def find_library(prefix: Path, name: str) -> Path | None:
+    """Returns the shared library that -lNAME means, also in a folder such as lib/intel64."""
+    found = (path for sub in ("", "*/") for path in sorted(prefix.glob(f"lib*/{sub}lib{name}.so")))
+    return next(found, None)

@@ -113,7 +113,7 @@ def _row(receipt: Receipt, marks: Mapping[str, Collection[str]], store: Store) -
     more += ["(failed a check)"] if receipt.failed else []
     more += [f"({text})" for text, hashes in marks.items() if node.hash in hashes]
     more += [f"(in development: {node.developed_in})"] if node.developed_in else []
-    more += [] if store.is_writable(node) else [f"(in {store.prefix(node).parents[1]})"]
+    more += [] if store.is_writable(node) else [f"(in {store.root_of(node)})"]
     return [bold(node.label), dim(node.hash), compiler, " ".join(more)]
 
 
