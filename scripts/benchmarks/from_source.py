@@ -34,7 +34,8 @@ def _compare(folder: Path, spec: str, trial: str) -> None:
     settings, graph = hpcstack.Settings.load(), hpcstack.resolve(spec)
     built = [node for node in graph if not node.external]
     fetcher = Fetcher(settings.root, create_context(settings).availability)
-    fetched = fetcher.fetch_all([node.source.artifacts[0] for node in built])
+    fetched = fetcher.fetch_all([each for node in built for each in node.source.artifacts])
+    tarballs = {artifact: file.path for artifact, file in fetched.items()}
     ours, plain = Store(folder / "ours"), Store(folder / "hand")
 
     def run(label: str, script: str) -> float:
@@ -48,8 +49,7 @@ def _compare(folder: Path, spec: str, trial: str) -> None:
     slow = 0.0
     # A script names the libraries of its dependencies, so it is written when they are installed.
     for node in built:
-        tarball = fetched[node.source.artifacts[0]].path
-        slow += run(node.name, package_script(graph, plain, node, tarball, usable_cpus()))
+        slow += run(node.name, package_script(graph, plain, node, tarballs, usable_cpus()))
     slow += run("trial", "\n".join([*search_paths(plain, built), f"cd {plain.root}", trial]))
     print(f"the plain scripts took {slow:.0f} s")
     print(f"  hpcstack took {quick / slow:.2f} of that, on {usable_cpus()} cores")

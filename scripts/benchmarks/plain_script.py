@@ -7,7 +7,7 @@ import pickle
 import re
 import shlex
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import groupby
 from pathlib import Path
 
@@ -18,8 +18,11 @@ from hpcstack.build.environment import BuildContext
 from hpcstack.build.stage import Stage
 from hpcstack.spec.graph import Graph
 from hpcstack.spec.node import Node
+from hpcstack.spec.source import Artifact
 from hpcstack.store.store import Store
 from scripts.benchmarks.timing import CHECKOUT
+
+Tarballs = Mapping[Artifact, Path]
 
 # It changes no result, and nobody types it.
 TUNING = "--disable-dependency-tracking"
@@ -38,8 +41,8 @@ _COMPILERS = {"CC": "gcc", "CXX": "g++", "FC": "gfortran"}
 _RUN_ACTIONS = "import pickle, sys\nfor each in pickle.loads(bytes.fromhex(sys.argv[1])): each()"
 
 
-def package_script(graph: Graph, store: Store, node: Node, tarball: Path, jobs: int) -> str:
-    return "\n".join(_lines(graph, store, node, tarball, jobs)) + "\n"
+def package_script(graph: Graph, store: Store, node: Node, tarballs: Tarballs, jobs: int) -> str:
+    return "\n".join(_lines(graph, store, node, tarballs, jobs)) + "\n"
 
 
 def search_paths(store: Store, nodes: Iterable[Node]) -> Iterator[str]:
@@ -49,7 +52,7 @@ def search_paths(store: Store, nodes: Iterable[Node]) -> Iterator[str]:
             yield f"export {name}={store.prefix(node)}/{folder}${{{name}:+:${name}}}"
 
 
-def _lines(graph: Graph, store: Store, node: Node, tarball: Path, jobs: int) -> Iterator[str]:
+def _lines(graph: Graph, store: Store, node: Node, tarballs: Tarballs, jobs: int) -> Iterator[str]:
     build = replace(
         node.build,
         args=tuple(each for each in node.build.args if each != TUNING),
@@ -70,8 +73,10 @@ def _lines(graph: Graph, store: Store, node: Node, tarball: Path, jobs: int) -> 
     yield from (f"export {name}={shlex.quote(value)}" for name, value in variables.items())
     yield f"export RECIPE_DIR={CHECKOUT}/packages/{node.name}"
     yield from search_paths(store, context.visible)
-    yield f"mkdir -p $PREFIX {stage.source}"
-    yield f"tar -xf {tarball} --strip-components=1 --no-same-owner -C {stage.source}"
+    for artifact in node.source.artifacts:
+        folder = stage.source / artifact.into
+        yield f"mkdir -p $PREFIX {folder}"
+        yield f"tar -xf {tarballs[artifact]} --strip-components=1 --no-same-owner -C {folder}"
     for is_action, steps in groupby(steps_for(context, jobs), lambda step: bool(step.action)):
         if is_action:
             # A person would use sed and rm here. One process does as well, and takes no longer.
