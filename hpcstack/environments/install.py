@@ -1,24 +1,18 @@
 """Installs an environment from its lockfile, and first updates the lockfile if necessary."""
 
-import contextlib
 from collections.abc import Mapping
-from dataclasses import replace
-from functools import partial
 from itertools import product
+
+from msgspec.structs import replace
 
 from hpcstack.build.stage import DEVELOP_STAGES, stage_candidates
 from hpcstack.environments.lock.locked_graph import LockfileSource
 from hpcstack.environments.lock.locker import Locker
-from hpcstack.environments.lock.warnings import broken_externals, edit_command, lock_warnings
-from hpcstack.environments.python.provided_packages import BUILT_PREFIX
+from hpcstack.environments.lock.warnings import broken_externals, lock_warnings
 from hpcstack.environments.state.generations import installed_entries
-from hpcstack.environments.state.switch import (
-    switch_generation,
-    uninstall_entry,
-)
+from hpcstack.environments.state.switch import switch_generation, uninstall_entry
+from hpcstack.environments.suggestions import suggest_commands
 from hpcstack.fetch.fetched import Fetched
-from hpcstack.installer import suggestions
-from hpcstack.installer.fetch_sources import SourcesUnreachable
 from hpcstack.installer.options import InstallOptions
 from hpcstack.installer.pipeline import prepare_install
 from hpcstack.installer.plan import Plan
@@ -51,7 +45,7 @@ def install_locked(locker: Locker, options: InstallOptions, *, clean: bool = Fal
             _switch_generations(source, wheels)
             return install.plan
     except HpcstackError as error:
-        _suggest_commands(error, source)
+        suggest_commands(error, source)
         raise
 
 
@@ -87,38 +81,3 @@ def _switch_generations(
         ).items():
             if entry_name not in environment.matrix:
                 uninstall_entry(folder, context.modules)
-
-
-def _suggest_commands(error: HpcstackError, source: LockfileSource) -> None:
-    """Adds to the error the commands that switch to a reachable source or a proven source."""
-    locker, context = source.locker, source.locker.context
-    relock = f"{locker.locator.install_command} --relock"
-    are_sources_pinned = locker.lockfile.platforms and not locker.policy.relock
-    if isinstance(error, SourcesUnreachable) and are_sources_pinned:
-        error.hint = (
-            "the lockfile pins these sources. Provide them with --mirror, update all packages with "
-            "'hpcstack env lock --update', or replace only the unreachable sources:"
-        )
-        error.commands = [relock]
-        return
-    # An entry of the pip list has no other source.
-    failed = suggestions.unproven_failures(error)
-    unproven = [node for node in failed if not node.name.startswith(BUILT_PREFIX)]
-    nodes = error.nodes if isinstance(error, SourcesUnreachable) else unproven
-    affected = [
-        entry_name
-        for entry_name, e in source.entries.items()
-        if any(n.hash in e.graph for n in nodes)
-    ]
-    # The locked specs may no longer resolve with the current recipes.
-    with contextlib.suppress(HpcstackError):
-        for entry_name in affected[:1]:
-            request = locker.request(entry_name)
-            edit = partial(edit_command, locker.locator.on(entry_name), request, context.inputs)
-            if isinstance(error, SourcesUnreachable):
-                suggestions.suggest_reachable(error, request, context, edit)
-            elif near := suggestions.nearest_proven(nodes, request, context):
-                names = " ".join(dict.fromkeys(node.name for node in nodes))
-                lock = f"hpcstack env lock {locker.locator.quoted} --update {names} --prefer-proven"
-                edits = [edit(near.specs)] if near.is_changed else []
-                suggestions.suggest_proven(error, nodes, [*edits, lock, relock])

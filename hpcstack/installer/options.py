@@ -1,12 +1,11 @@
 """The options of an install."""
 
-from dataclasses import dataclass, field
+from msgspec import Struct, field
 
 from hpcstack.installer.reporter import Reporter
 
 
-@dataclass(frozen=True, slots=True)
-class InstallOptions:
+class InstallOptions(Struct, frozen=True):
     dry_run: bool = False
     keep_going: bool = False
     reporter: Reporter = field(default_factory=Reporter)

@@ -25,7 +25,7 @@ def suggest_install(error: HpcstackError, request: Request, context: Context) ->
     """Adds a working `install` command to `error`, if such a command exists."""
     if isinstance(error, SourcesUnreachable):
         suggest_reachable(error, request, context, install_command)
-    failed = unproven_failures(error)
+    failed = unproven(failed_nodes(error))
     if failed and (near := nearest_proven(failed, request, context)):
         flag = "" if near.pinned else " --prefer-proven"
         suggest_proven(error, failed, [install_command(near.pinned or near.specs) + flag])
@@ -50,9 +50,12 @@ def _relaxable(request: Request, nodes: list[Node]) -> list[Constraint]:
     return sorted(found, key=lambda constraint: constraint.spec.name not in names)
 
 
-def unproven_failures(error: HpcstackError) -> list[Node]:
+def failed_nodes(error: HpcstackError) -> list[Node]:
     failures = error.failures if isinstance(error, SeveralFailures) else [error]
-    nodes = (each.node for each in failures if isinstance(each, NodeFailure))
+    return [each.node for each in failures if isinstance(each, NodeFailure)]
+
+
+def unproven(nodes: list[Node]) -> list[Node]:
     return [node for node in nodes if node.source and not node.source.proven]
 
 
@@ -105,6 +108,5 @@ def _pinned(spec: Spec, graph: Graph, names: set[str]) -> Spec:
 
 def suggest_proven(error: HpcstackError, failed: list[Node], commands: list[str]) -> None:
     labels = ", ".join(node.label for node in failed)
-    offer = f"This source of {labels} is unproven. To use a proven source:"
-    error.hint = f"{error.hint}. {offer}" if error.hint else offer
+    error.add_hint(f"This source of {labels} is unproven. To use a proven source:")
     error.commands = commands

@@ -31,6 +31,9 @@ class HpcstackError(Exception):
         self.hint = hint
         self.commands = list(commands)
 
+    def add_hint(self, sentence: str) -> None:
+        self.hint = f"{self.hint}. {sentence}" if self.hint else sentence
+
     def __str__(self) -> str:
         blocks = [self.message]
         if self.details:

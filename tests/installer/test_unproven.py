@@ -14,8 +14,8 @@ def source(toys, label, state="good", **keys):
     return toys.tarball(label, {"state": state, "label": label}) | keys
 
 
-def follow_hint(toys, error):
-    commands = error.partition("To use a proven source:\n")[2].splitlines()
+def follow_hint(toys, error, offer="To use a proven source"):
+    commands = error.partition(f"{offer}:\n")[2].splitlines()
     for command in commands:
         toys.run(*shlex.split(command)[1:])
     return [each.strip() for each in commands]
@@ -60,6 +60,16 @@ def test_an_environment_is_offered_commands_that_work(stack, spec):
     (stack.folder / "e.toml").write_text(f'specs = ["{spec}"]\n')
     assert follow_hint(stack, stack.fails("env", "install", "e.toml"))
     assert "lib@2.0" in stack.installed()
+
+
+@pytest.mark.parametrize("broken", [{"run": "exit 1"}, {"checks": [{"run": "false"}]}])
+def test_a_lockfile_that_fails_is_offered_the_recipe_that_was_fixed_since(toys, broken):
+    toys.recipe("lib", **broken), toys.recipe("app", depends=["lib"])
+    (toys.folder / "e.toml").write_text('specs = ["app"]\n')
+    assert "earlier recipe" not in toys.fails("env", "install", "e.toml")
+    toys.recipe("lib")
+    assert follow_hint(toys, toys.fails("env", "install", "e.toml"), "To use the current one")
+    assert toys.installed() == ["app@1.0", "lib@1.0"]
 
 
 def test_a_failed_proven_source_offers_nothing(toys):
