@@ -11,7 +11,7 @@ from hpcstack.store.layout import lib_dirs
 
 _LOADER_CACHE = Path("/etc/ld.so.cache")
 # The libraries that shells, editors, ssh, git and package managers load.
-_BASIC = re.compile(
+_BASIC = (
     r"lib(c|m|stdc\+\+|gcc_s|z|lzma|bz2|zstd|lz4|ssl|crypto|crypt|gnutls|curl(-gnutls)?|ssh2?"
     r"|(gssapi_)?krb5|k5crypto|com_err|tinfow?|ncursesw?|readline|edit|selinux|acl|attr|cap|pam"
     r"|pcre(2-8)?|xml2|expat|ffi|uuid|gmp|sqlite3|systemd|udev|python3[.\d]*)\.so\.[\d.]+"
@@ -26,7 +26,7 @@ def shadowed_libraries(node: Node, folder: Path) -> list[str]:
         return []
     # An MPI, a GPU library or a substitute for a wheel is meant to win over the system's copy.
     if node.facts.provides or node.facts.provides_pip or node.facts.driver_libs:
-        names = list(filter(_BASIC.fullmatch, names))
+        names = [name for name in names if re.fullmatch(_BASIC, name)]
     return [name for name in names if _hides(folder / name, _system_libraries()[name])]
 
 

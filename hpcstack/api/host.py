@@ -2,10 +2,9 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from pathlib import Path
 
-from msgspec import structs
+from msgspec.structs import replace
 from packaging.utils import canonicalize_name
 
 from hpcstack.api.arguments import Specs, as_names, as_specs, require_either
@@ -49,7 +48,7 @@ def find_externals(
     for recipe in wanted or context.repository.readable():
         if recipe.detect:
             folders = (*map(str, prefixes), *recipe.detect.folders, *_SYSTEM_PREFIXES)
-            wider = replace(recipe, detect=structs.replace(recipe.detect, folders=folders))
+            wider = replace(recipe, detect=replace(recipe.detect, folders=folders))
             found += find_copies(wider, context.host.path, context.settings.root)
     return found
 

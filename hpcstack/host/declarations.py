@@ -1,6 +1,5 @@
 """The externals that the settings declare, as nodes with edges between them."""
 
-import dataclasses
 from functools import cached_property
 
 from msgspec.structs import replace
@@ -88,7 +87,7 @@ class Declarations:
                 libraries = libraries_of(node, self._repository.virtuals([spec.name]))
                 when = Spec(hash=node.hash)
                 added.append(ProvidedVirtual(spec.name, version, when, libraries=libraries))
-        return dataclasses.replace(recipe, provides=(*recipe.provides, *added))
+        return replace(recipe, provides=(*recipe.provides, *added))
 
     def is_optional(self, node: Node) -> bool:
         """Whether the node is a declared external that is `buildable`."""

@@ -65,7 +65,12 @@ def _with_fortran(node: Node, gcc: Node | None) -> Node:
 
 def _candidates(path: Sequence[Path]) -> Iterator[_Candidate]:
     """By family, and then Cray's cc before gcc, and gcc before gcc-12."""
-    listings = {folder: os.listdir(folder) for folder in path if os.access(folder, os.R_OK)}
+    names = tuple(each["c"] for each in FAMILIES.values())
+    listings = {
+        folder: [entry for entry in os.listdir(folder) if entry.startswith(names)]
+        for folder in path
+        if os.access(folder, os.R_OK)
+    }
     seen = set()
     for family in FAMILIES:
         if family == cray_family(os.environ.get("PE_ENV", "")) and (ftn := which("ftn", path)):

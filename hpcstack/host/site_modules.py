@@ -16,12 +16,12 @@ TIMEOUT = 120
 _PATH = ("/usr/bin", "/bin")
 _PROBE = "/hpcstack-probe"
 # The variables for the user and the module system's setup, but not for loaded modules.
-_KEPT = re.compile(
+_KEPT = (
     r"HOME|USER|LOGNAME|MODULEPATH|MODULEPATH_ROOT|MODULESHOME|MODULERCFILE|MODULE_VERSION"
     r"|MODULES_(CMD|SITECONFIG)"
     r"|LMOD_(CMD|DIR|PKG|ROOT|RC|CONFIG_DIR|PACKAGE_PATH|MODULERC(FILE)?|SYSHOST|SYSTEM_NAME|sys)"
 )
-_BOOKKEEPING = re.compile(
+_BOOKKEEPING = (
     r"_*(LMOD|MODULES)_.*|_ModuleTable.*|LOADEDMODULES|_LMFILES_.*|MODULEPATH|.*_mod(share|quar)"
     r"|_|PWD|OLDPWD|SHLVL|ENV|BASH_ENV|_site_.*"
 )
@@ -49,7 +49,8 @@ done
 
 def is_shell_state(name: str) -> bool:
     """Whether a variable belongs to the shell or to the module system, and not to a program."""
-    return not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name) or bool(_BOOKKEEPING.fullmatch(name))
+    is_variable = re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name)
+    return not is_variable or bool(re.fullmatch(_BOOKKEEPING, name))
 
 
 def load_modules(names: Sequence[str], environ: Mapping[str, str]) -> tuple[EnvChange, ...]:
@@ -109,7 +110,7 @@ def available_modules(environ: Mapping[str, str]) -> list[str]:
 
 def _start_variables(environ: Mapping[str, str]) -> tuple[dict[str, str], dict[str, str]]:
     """The variables of a clean shell, and the user's own in the form that _SCRIPT passes on."""
-    clean = {name: value for name, value in environ.items() if _KEPT.fullmatch(name)}
+    clean = {name: value for name, value in environ.items() if re.fullmatch(_KEPT, name)}
     site = {f"_site_{name}": value for name, value in environ.items() if not is_shell_state(name)}
     return clean | {"PATH": ":".join(_PATH)}, site
 

@@ -48,7 +48,7 @@ def resolve_without_defects(
 def _relaxed_requests(request: Request, node: Node) -> Iterator[Request]:
     """Yields requests that prefer the same version, minor version, major version, and then any."""
     held = {
-        name: replace(each, compiler="") if each.compiler == node.hash else each
+        name: structs.replace(each, compiler="") if each.compiler == node.hash else each
         for name, each in request.preferences.items()
     }
     kept = tuple(each for each in request.locked_nodes if each.hash != node.hash)
@@ -56,7 +56,8 @@ def _relaxed_requests(request: Request, node: Node) -> Iterator[Request]:
     for text in dict.fromkeys([node.version, version.up_to(2), version.up_to(1), ":"]):
         if earlier := held.get(node.name):
             wanted = structs.replace(node, source=None, version=text)
-            held[node.name] = replace(earlier, node=wanted, variants=earlier.variants - {BINARY})
+            variants = earlier.variants - {BINARY}
+            held[node.name] = structs.replace(earlier, node=wanted, variants=variants)
         yield replace(request, preferences=dict(held), locked_nodes=kept, not_reused=not_reused)
 
 

@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from hpcstack.resolver.explain.resolve_or_explain import resolve_or_explain
 from hpcstack.resolver.request import Request, ResolverInputs
@@ -45,9 +45,9 @@ class SpecSource(GraphSource):
         return Graph.union([resolve_or_explain(each, self._inputs) for each in alone])
 
 
-@dataclass
 class FixedGraph(GraphSource):
-    resolved: Graph
+    def __init__(self, graph: Graph) -> None:
+        self._graph = graph
 
     def graph(self) -> Graph:
-        return self.resolved
+        return self._graph

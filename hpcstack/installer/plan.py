@@ -13,7 +13,6 @@ from hpcstack.fetch.redact_node import redact_node
 from hpcstack.spec.graph import Graph, dependencies_first
 from hpcstack.spec.node import ALL_DEPS, HASHED_DEPS, Node
 from hpcstack.spec.source import Artifact
-from hpcstack.store.changed_dependencies import changed_dependencies
 from hpcstack.store.receipt import Receipt
 from hpcstack.store.store import Store
 from hpcstack.support.json_records import Value
@@ -139,6 +138,8 @@ def _changed_in_place(
             edited[node.hash] = below
         if not (receipt and (receipt.built_on or node.developed_in) and store.is_writable(node)):
             continue
+        from hpcstack.store.changed_dependencies import changed_dependencies  # noqa: PLC0415
+
         if edited.get(node.hash) == node.name:
             yield node.hash, Task(node, "build", why="its source folder", is_repair=True)
         elif why := ", ".join(changed_dependencies(receipt)):

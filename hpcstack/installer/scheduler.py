@@ -8,8 +8,8 @@ import networkx
 
 from hpcstack.build.exec.jobserver import JobLease
 from hpcstack.build.exec.process import Cancelled
+from hpcstack.installer.early_staging import discard_early_stages, early_builds, stage_early
 from hpcstack.installer.plan import Plan, Task
-from hpcstack.installer.schedule_unpacking import discard_early_stages, early_builds, stage_early
 from hpcstack.installer.timeline import Timeline, last_timeline
 from hpcstack.installer.worker import Worker
 from hpcstack.spec.node import ALL_DEPS, HASHED_DEPS

@@ -1,7 +1,6 @@
 """A recipe as it is written, before any version is chosen or condition is evaluated."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Generic, Literal, TypeVar
 
@@ -224,18 +223,17 @@ class Virtual(Struct, frozen=True):
     network_test: NetworkTestTable | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class Recipe:
+class Recipe(Struct, frozen=True):
     name: str
     # None for a package that is only an external, and so has no recipe file.
     place: Place | None = None
-    facts: Metadata = field(default_factory=Metadata)
+    facts: Metadata = Metadata()
     aliases: tuple[str, ...] = ()
     git: str = ""
     # The newest first.
     releases: tuple[Release, ...] = ()
-    variants: Mapping[str, Variant] = field(default_factory=dict)
-    spellings: Mapping[str, Spec] = field(default_factory=dict)
+    variants: Mapping[str, Variant] = {}
+    spellings: Mapping[str, Spec] = {}
     provides: tuple[ProvidedVirtual, ...] = ()
     provides_pip: tuple[Conditional[str], ...] = ()
     index_versions: str = ""

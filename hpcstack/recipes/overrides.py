@@ -1,8 +1,7 @@
 """Overrides: changes to a recipe that come from an environment or a spec."""
 
-from dataclasses import replace
-
-from msgspec import Struct, structs
+from msgspec import Struct
+from msgspec.structs import replace
 
 from hpcstack.recipes.model import Conditional, PatchRule, Recipe, Release, SourceOption
 from hpcstack.spec.build_steps import EnvChange
@@ -39,13 +38,11 @@ def apply_override(recipe: Recipe, override: Override) -> Recipe:
         source = SourceOption(override.source, override.place, binary=binary)
         if override.source.develop and not override.version:
             # The checkout takes the place of whichever version the specs and the lockfile choose.
-            releases = tuple(structs.replace(each, sources=(source,)) for each in ranked)
+            releases = tuple(replace(each, sources=(source,)) for each in ranked)
         else:
             releases = (Release(override.version or ranked[0].version, (source,)),)
         # The user's own source may have the change already.
-        edits = tuple(
-            structs.replace(each, edit=structs.replace(each.edit, optional=True)) for each in edits
-        )
+        edits = tuple(replace(each, edit=replace(each.edit, optional=True)) for each in edits)
     elif override.version:
         releases = tuple(each for each in releases if each.version == override.version)
         if not releases:
@@ -56,7 +53,7 @@ def apply_override(recipe: Recipe, override: Override) -> Recipe:
     if override.patches or override.args or override.prepare:
         # A prebuilt fallback source would silently lack the user's changes.
         releases = tuple(
-            structs.replace(each, sources=tuple(s for s in each.sources if s.binary == binary))
+            replace(each, sources=tuple(s for s in each.sources if s.binary == binary))
             for each in releases
         )
     prepare = (Conditional(ALWAYS, (override.prepare,)),) if override.prepare else ()
@@ -64,6 +61,6 @@ def apply_override(recipe: Recipe, override: Override) -> Recipe:
     for rule in recipe.builds:
         args, env = rule.lists["args"] + override.args, rule.lists["env"] + override.env
         changed = {"args": args, "env": env, "prepare": prepare + rule.lists["prepare"]}
-        builds.append(structs.replace(rule, lists={**rule.lists, **changed}))
+        builds.append(replace(rule, lists={**rule.lists, **changed}))
     patches = recipe.patches + override.patches
     return replace(recipe, releases=releases, patches=patches, edits=edits, builds=tuple(builds))

@@ -1,9 +1,10 @@
 """Reads package.toml into a Recipe. Reading a recipe runs no code."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
+
+from msgspec.structs import replace
 
 from hpcstack.recipes.build_systems import BUILD_SYSTEMS
 from hpcstack.recipes.model import (

@@ -39,8 +39,7 @@ class ResolverInputs(Struct, frozen=True):
     caches: CachedBuilds
 
 
-@dataclass(frozen=True)
-class LockedPreference:
+class LockedPreference(Struct, frozen=True):
     """A locked node whose choices the resolver prefers. Only the listed `variants` count."""
 
     node: Node

@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from hpcstack.spec.build_steps import EnvChange
 from hpcstack.spec.env_tables import VARIABLES, env_changes
@@ -44,8 +46,7 @@ EXTERNALS = MapOf(
 )
 
 
-@dataclass(frozen=True)
-class DeclaredExternal:
+class DeclaredExternal(Struct, frozen=True, dict=True):
     """One `[externals.LABEL]` table. Unless it is `buildable`, its package is never built.
 
     A site may import thousands, so `spec` and `prefix` are worked out only when they are needed.
@@ -60,7 +61,7 @@ class DeclaredExternal:
     provides: tuple[Spec, ...] = ()
     depends: tuple[str, ...] = ()
     buildable: bool = False
-    programs: Mapping[str, str] = field(default_factory=dict)
+    programs: Mapping[str, str] = {}
 
     @cached_property
     def spec(self) -> Spec:

@@ -8,16 +8,15 @@ import tomli
 
 KeyPath = tuple[str | int, ...]
 
-_TOKEN = re.compile(
+_TOKEN = (
     r'''"""(?:[^\\]|\\.)*?"{3,5}|"(?:[^"\\]|\\.)*"'''
-    r"""|'''.*?'{3,5}|'[^']*'|\#[^\n]*|[][{}=,.\n]|[^][{}=,.\s"'#]+""",
-    re.DOTALL,
+    r"""|'''.*?'{3,5}|'[^']*'|\#[^\n]*|[][{}=,.\n]|[^][{}=,.\s"'#]+"""
 )
 
 
 def _tokens(text: str) -> Iterator[tuple[str, int]]:
     line = 1
-    for token in _TOKEN.findall(text):
+    for token in re.findall(_TOKEN, text, re.DOTALL):
         if not token.startswith("#"):
             yield token, line
         line += token.count("\n")

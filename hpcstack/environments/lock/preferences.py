@@ -92,8 +92,8 @@ def _without_source(
             and all(map(availability.is_reachable, option.required_artifacts))
         ):
             source = structs.replace(node.source, artifacts=(option.main,))
-            return replace(preferred, node=structs.replace(node, source=source))
-    return replace(
+            return structs.replace(preferred, node=structs.replace(node, source=source))
+    return structs.replace(
         preferred, node=structs.replace(node, source=None), variants=preferred.variants - {BINARY}
     )
 

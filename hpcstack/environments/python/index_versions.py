@@ -1,8 +1,6 @@
 """Adds to a recipe a version from the Python index, where its `index_versions` allows that."""
 
-from dataclasses import replace
-
-from msgspec import structs
+from msgspec.structs import replace
 
 from hpcstack.environments.python.provided_packages import PYTHON, providers_in, python_of
 from hpcstack.recipes.model import Recipe, Release, SourceOption
@@ -25,7 +23,7 @@ def with_wheel(
         series = (each for each in recipe.releases if each.version.up_to(2) == new.up_to(2))
         if not (like := next((s for each in series for s in each.sources if s.when == when), None)):
             return recipe
-        source = structs.replace(like, main=wheel, proven=False)
+        source = replace(like, main=wheel, proven=False)
     elif recipe.index_versions != "all":
         return recipe
     releases = [*(each for each in recipe.releases if each.version != new), Release(new, (source,))]

@@ -3,14 +3,13 @@
 import re
 import shlex
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import tomli
 import tomlkit
-from msgspec import structs
+from msgspec.structs import replace
 from packaging.requirements import Requirement
 
 from hpcstack.environments.lock.lockfile import SourceBuild
@@ -91,13 +90,13 @@ def source_recipe(
     lists = {
         key: (*rule.lists[key], Conditional(ALWAYS, tuple(each))) for key, each in more.items()
     }
-    plain = structs.replace(rule.plain, subdir=build.subdir)
+    plain = replace(rule.plain, subdir=build.subdir)
     release = Release(Version(re.sub(r"[+!]", "_", version)), (SourceOption(build.source, place),))
     return replace(
         recipe,
         releases=(release,),
         depends=(*recipe.depends, *added),
-        builds=(structs.replace(rule, plain=plain, lists={**rule.lists, **lists}),),
+        builds=(replace(rule, plain=plain, lists={**rule.lists, **lists}),),
     )
 
 

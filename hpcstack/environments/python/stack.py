@@ -2,9 +2,8 @@
 
 import contextlib
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 
-from msgspec import structs
+from msgspec.structs import replace
 from packaging.specifiers import SpecifierSet
 from packaging.version import InvalidVersion, Version
 
@@ -69,7 +68,7 @@ class Stack:
             files = self._distributions.finder.files(name).get(version, [])
             if file := best_file(files, self.target, builds=False):
                 wheel = self._distributions.artifact(Distribution(name, version, file))
-                wheel, platform = structs.replace(wheel, unpack=True), self._base.host.platform
+                wheel, platform = replace(wheel, unpack=True), self._base.host.platform
                 recipe = with_wheel(recipe, str(version), wheel, self._python, platform)
         return replace(
             recipe, releases=tuple(r for r in recipe.releases if str(r.version) == str(version))
@@ -81,7 +80,7 @@ class Stack:
             self._solved[key] = None
             recipes = [self._recipe_of_only(*each) for each in versions.items()]
             repository = self._base.repository.with_recipes(recipes)
-            context = structs.replace(self._base, repository=repository)
+            context = replace(self._base, repository=repository)
             unlocked = Unlocked({each.name for each in recipes})
             request = prefer_locked(
                 self._request, self._first, unlocked, repository, context.availability

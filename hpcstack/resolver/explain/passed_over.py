@@ -5,7 +5,6 @@ from dataclasses import replace
 
 from hpcstack.host.compilers import FAMILIES, family_name
 from hpcstack.recipes.read_variants import canonical_variants
-from hpcstack.resolver.explain.unsat_core import reasons
 from hpcstack.resolver.request import Request, ResolverInputs
 from hpcstack.resolver.resolver import Unsatisfiable, solve
 from hpcstack.settings.packages import ALL
@@ -72,6 +71,8 @@ def _why_not(
             inputs,
         )
     except Unsatisfiable as unsat:
+        from hpcstack.resolver.explain.unsat_core import reasons  # noqa: PLC0415
+
         return [
             line
             for line in reasons(unsat)
