@@ -17,9 +17,10 @@ from hpcstack.support.files import walk_files
 from scripts.benchmarks.plain_script import TUNING, package_script, search_paths
 from scripts.benchmarks.timing import HPCSTACK, timed
 
-# What differs between any two builds: when, where and through which name of the compiler.
+# What differs between any two builds: when, where, and with which command lines.
 _INCIDENTAL = re.compile(
     r"(?i)date|timestamp|user|host|cli\b|configure_(flags|params)|config_flags|compiler|_CC\b|_CXX\b"
+    r"|^option:build:(ldflags|libs):"
 )
 
 
@@ -89,4 +90,6 @@ def _facts(prefix: Path, root: Path) -> Iterator[str]:
         elif ".so" in path.suffixes and not path.is_symlink():
             yield from (f"{name}: {each}" for each in output("nm", "-Dj", path).split())
     if (prefix / "bin/ompi_info").exists():
-        yield from lines(output(prefix / "bin/ompi_info", "--all", "--parsable"))
+        # Open MPI 5.0.7 prints uninitialised values, which change from one run to the next.
+        runs = (output(prefix / "bin/ompi_info", "--all", "--parsable") for _ in range(3))
+        yield from set.intersection(*(set(lines(each)) for each in runs))

@@ -122,3 +122,18 @@ def test_a_refusal_in_spacks_words_names_the_next_step(request_, advice):
     with pytest.raises(hpcstack.HpcstackError) as caught:
         hpcstack.resolve(request_)
     assert advice in str(caught.value)
+
+
+@pytest.mark.parametrize("has_ltdl", [True, False])
+def test_the_hosts_libtool_is_used_only_with_the_macros_of_libltdl(bench, has_ltdl):
+    bench.program("libtoolize", ""), bench.program("m4", "m4 (GNU M4) 1.4.19")
+    files = {"libtool.m4": "", "ltversion.m4": "m4_define([LT_PACKAGE_VERSION], [2.4.7])"}
+    lay_out(bench.bin.parent / "share/aclocal", files | ({"ltdl.m4": ""} if has_ltdl else {}))
+    assert bool(bench.nodes("libtool", as_tools=True)["libtool"].external) == has_ltdl
+
+
+def test_the_components_of_open_mpi_are_loaded_without_a_driver(bench):
+    bench.program("g++", "12.2.0")
+    checks = bench.nodes("ompi@5+cuda~fortran")["ompi"].checks
+    [check] = [each for each in checks if "unable to open" in "".join(each.reject)]
+    assert check.driver_stubs and not check.needs
