@@ -66,3 +66,25 @@ def test_the_key_changes_no_hash(toys):
 
     plain, parallel = resolved(), resolved(parallel_subdirs=True)
     assert parallel.build.parallel_subdirs and plain.hash == parallel.hash
+
+
+def test_archives_that_need_a_bundled_library_are_also_made_ahead(toys):
+    require("autoreconf"), require("libtoolize")
+    bundled = 'LT_INIT([disable-static])\nLIBS="$PWD/one/libone.la"'
+    files = {
+        "configure.ac": CONFIGURE.replace("AC_PROG_RANLIB", bundled),
+        "Makefile.am": "SUBDIRS = one two app\n",
+        "one/Makefile.am": "LIBS =\nlib_LTLIBRARIES = libone.la\nlibone_la_SOURCES = one.c\n",
+        "one/one.c": "int one(void) { return 1; }\n",
+        "one/late.h": "#define LATE 100\n",
+        "two/Makefile.am": "noinst_LTLIBRARIES = libtwo.la\nlibtwo_la_SOURCES = two.c\n",
+        "two/two.c": "int two(void) { return 20; }\n",
+        "app/Makefile.am": "bin_PROGRAMS = app\napp_LDADD = ../two/libtwo.la\n",
+        "app/app.c": MAIN,
+    }
+    build = {"system": "autotools", "prepare": "autoreconf -i", "parallel_subdirs": True}
+    toys.recipe("app", files=files, build=build), install("app")
+    prefix = hpcstack.location("app")
+    assert output(prefix / "bin/app") == "121"
+    ahead, usual = (prefix / ".hpcstack/build.log").read_text().split("build: make\n")
+    assert (ahead.count("-o libtwo.la"), usual.count("-o libtwo.la")) == (1, 0)

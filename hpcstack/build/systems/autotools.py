@@ -15,7 +15,7 @@ from hpcstack.host.programs import SYSTEM_PATH
 _SUBDIRS = Path(__file__).with_name("subdirs.mk")
 # What fails here may only have come too early. The usual make tries it again, and reports errors.
 _COMPILE_AHEAD = """\
-for goal in sources objects; do
+for goal in sources objects archives; do
   make -k --no-print-directory -f Makefile -f "$0" "hpcstack-$goal" 2>>"$0.log" || true
 done"""
 

@@ -11,11 +11,20 @@ hpcstack_in_c = $(foreach each,$(1),$(if $(call hpcstack_has_fortran,$(call hpcs
 hpcstack_products := $(call hpcstack_in_c,$(LTLIBRARIES) $(LIBRARIES) $(PROGRAMS:$(EXEEXT)=))
 hpcstack_objects := $(foreach each,$(hpcstack_products),$($(call hpcstack_canonical,$(each))_OBJECTS))
 
+# A convenience library is only an archive, but libtool needs every library in LIBS to make it.
+# configure puts a bundled project's library there. Other real links keep their order.
+hpcstack_bundled := $(filter %.la,$(LIBS))
+hpcstack_unlinked := $(filter-out $(wildcard $(hpcstack_bundled)),$(hpcstack_bundled))
+hpcstack_archives := $(if $(hpcstack_unlinked),,$(filter $(noinst_LTLIBRARIES),$(hpcstack_products)))
+
 hpcstack-sources: $(BUILT_SOURCES) $(hpcstack_subdirs:%=%@sources)
-# A convenience library is only an archive. Real links keep their order.
-hpcstack-objects: $(hpcstack_subdirs:%=%@objects) $(hpcstack_objects) \
-  $(filter $(noinst_LTLIBRARIES),$(hpcstack_products))
+hpcstack-objects: $(hpcstack_subdirs:%=%@objects) $(hpcstack_objects) $(hpcstack_archives)
 $(hpcstack_objects): | $(BUILT_SOURCES)
+hpcstack-archives:
+ifneq ($(hpcstack_unlinked),)
+	@$(foreach each,$(hpcstack_unlinked),$(MAKE) -C $(dir $(each)) $(notdir $(each)) &&) \
+	  $(MAKE) -f Makefile -f $(hpcstack_self) hpcstack-objects
+endif
 
 %@sources:
 	@$(MAKE) -C $* -f $(call hpcstack_makefile,$*) -f $(hpcstack_self) hpcstack-sources
