@@ -137,3 +137,10 @@ def test_the_components_of_open_mpi_are_loaded_without_a_driver(bench):
     checks = bench.nodes("ompi@5+cuda~fortran")["ompi"].checks
     [check] = [each for each in checks if "unable to open" in "".join(each.reject)]
     assert check.driver_stubs and not check.needs
+
+
+def test_the_launcher_of_open_mpi_5_leaves_out_the_systems_libnl(bench):
+    bench.program("g++", "12.2.0")
+    args = bench.nodes("ompi@5~fortran")["ompi"].build.args
+    [left_out] = [each for each in args if each.startswith("--enable-mca-no-build=")]
+    assert "prtereachable-netlink" in left_out.split(",")
