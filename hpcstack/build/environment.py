@@ -14,7 +14,7 @@ from hpcstack.build.compiler_cache import CompilerCache
 from hpcstack.build.compiler_wrappers import Toolchain, write_shim
 from hpcstack.build.stage import Stage
 from hpcstack.build.toolchain import linked_nodes, toolchain_for
-from hpcstack.host.basic_tools import basic_tool
+from hpcstack.host.basic_tools import basic_tools
 from hpcstack.host.compilers import debug_flags, family_name
 from hpcstack.host.programs import SYSTEM_PATH, is_program, is_system_path
 from hpcstack.host.shell_variables import environment_with
@@ -209,7 +209,7 @@ class BuildContext:
         toolchain.write(folder)
         # A dependency's copy of a basic tool comes before the user's.
         from_system = (n for n in _BASIC_TOOLS if _is_system_or_absent(shutil.which(n, path=path)))
-        programs = [found for name in from_system if (found := basic_tool(name, self.store.root))]
+        programs = list(basic_tools(from_system, self.store.root))
         programs += [
             (Path(program), tool.external.env)
             for tool in self._host_tools()

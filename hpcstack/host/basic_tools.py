@@ -1,5 +1,6 @@
 """Finds make, perl and patch as the user's shell does, with the variables that they need."""
 
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from hpcstack.host.programs import is_program, is_system_path, run_program, search_path
@@ -10,14 +11,15 @@ from hpcstack.spec.build_steps import EnvChange
 _ALWAYS = {"perl": "PERL5LIB"}
 
 
-def basic_tool(name: str, root: Path) -> tuple[Path, tuple[EnvChange, ...]] | None:
-    """Returns the first copy on the user's PATH that works in a build, and its variables."""
-    for program in filter(is_program, (folder / name for folder in search_path(root))):
-        if is_system_path(program.parent):
-            return program, ()
-        if (env := _variables(program, root)) is not None:
-            return program, env
-    return None
+def basic_tools(names: Iterable[str], root: Path) -> Iterator[tuple[Path, tuple[EnvChange, ...]]]:
+    """Yields the first copy of each on the user's PATH that works in a build, and its variables."""
+    path = search_path(root)
+    for name in names:
+        for program in filter(is_program, (folder / name for folder in path)):
+            env = () if is_system_path(program.parent) else _variables(program, root)
+            if env is not None:
+                yield program, env
+                break
 
 
 def _variables(program: Path, root: Path) -> tuple[EnvChange, ...] | None:

@@ -69,14 +69,13 @@ class Sandbox:
         words += ["--ro-bind", "/", "/"]
         words += ["--dev-bind", "/dev", "/dev"] if hardware else ["--dev", "/dev", "--unshare-net"]
         words += ["--proc", "/proc"]
-        paths = {form for each in readable for form in (each, Path(os.path.realpath(each)))}
+        paths = {form for each in readable for form in (str(each), os.path.realpath(each))}
         for private in _PRIVATE:
             words += ["--tmpfs", private]
             # The build may need paths inside a private folder, such as a root in /tmp.
-            inside = (
-                each.relative_to(private).parts for each in paths if each.is_relative_to(private)
-            )
-            for top in sorted({f"{private}/{parts[0]}" for parts in inside if parts}):
+            start = f"{private}/"
+            inside = (each.removeprefix(start) for each in paths if each.startswith(start))
+            for top in sorted({start + each.partition("/")[0] for each in inside}):
                 words += ["--ro-bind-try", top, top]
         folders = [Path(os.path.realpath(each)) for each in writable]
         # Some build scripts look for a .git folder by themselves, in every folder above them.
