@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Sequence
+from functools import cache
 from pathlib import Path
 
 from hpcstack.build.compiler_wrappers import Toolchain
@@ -23,12 +24,13 @@ def is_stub_folder(folder: Path | str) -> bool:
 
 
 def is_system_folder(folder: Path) -> bool:
-    real = Path(os.path.realpath(folder))
-    return any(
-        real == Path(os.path.realpath(each))
-        for top in ("/", "/usr")
-        for each in lib_dirs(Path(top))
-    )
+    return os.path.realpath(folder) in _system_folders()
+
+
+@cache
+def _system_folders() -> frozenset[str]:
+    folders = (each for top in ("/", "/usr") for each in lib_dirs(Path(top)))
+    return frozenset(map(os.path.realpath, folders))
 
 
 def linked_nodes(graph: Graph, node: Node) -> list[Node]:

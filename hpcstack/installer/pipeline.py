@@ -129,7 +129,10 @@ def pinned(graph: Graph, leases: Leases, reporter: Reporter) -> AbstractContextM
 
 def _executor(context: Context, options: InstallOptions) -> "Executor":
     # Importing the builders would double the time of an install that has nothing to do.
-    from hpcstack.installer.executor import Executor  # noqa: PLC0415
-    from hpcstack.installer.slurm.executor import SlurmExecutor  # noqa: PLC0415
+    if options.slurm:
+        from hpcstack.installer.slurm.executor import SlurmExecutor  # noqa: PLC0415
 
-    return (SlurmExecutor if options.slurm else Executor)(context, options)
+        return SlurmExecutor(context, options)
+    from hpcstack.installer.executor import Executor  # noqa: PLC0415
+
+    return Executor(context, options)

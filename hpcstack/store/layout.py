@@ -15,9 +15,9 @@ def lib_dirs(prefix: Path) -> list[Path]:
     """Returns the library folders that exist in the prefix, without duplicates."""
     names = ("lib", "lib64", f"lib/{sysconfig.get_config_var('MULTIARCH') or ''}")
     found: dict[str, Path] = {}
-    for folder in (prefix / name for name in names):
-        if folder.is_dir():
-            found.setdefault(os.path.realpath(folder), folder)
+    for name in names:
+        if os.path.isdir(folder := f"{prefix}/{name}"):
+            found.setdefault(os.path.realpath(folder), prefix / name)
     return list(found.values())
 
 
