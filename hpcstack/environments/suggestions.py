@@ -10,6 +10,7 @@ from hpcstack.environments.python.provided_packages import BUILT_PREFIX
 from hpcstack.installer import suggestions
 from hpcstack.installer.fetch_sources import SourcesUnreachable
 from hpcstack.installer.reporter import Reporter
+from hpcstack.resolver.finalize_nodes import matching_locked_node
 from hpcstack.spec.node import Node
 from hpcstack.support.errors import HpcstackError
 
@@ -62,15 +63,15 @@ def _suggest_for_build(error: HpcstackError, source: LockfileSource) -> None:
 
 
 def _with_changed_recipe(failed: list[Node], entry_name: str, locker: Locker) -> list[Node]:
-    """Returns the packages whose locked source an update would build or check in another way."""
+    """Returns the packages for which an update makes the same choices, but gives other steps."""
     policy = LockPolicy(update=[node.name for node in failed], pin_wheels=False)
-    updater = Locker(locker.environment, locker.context, policy, Reporter())
-    current = {_origin(node): _steps(node) for node in updater.resolve(entry_name).graph}
-    return [node for node in failed if current.get(_origin(node)) not in (None, _steps(node))]
-
-
-def _origin(node: Node) -> tuple[str, str]:
-    return node.name, node.source.artifacts[0].identity if node.source else ""
+    try:
+        updated = Locker(locker.environment, locker.context, policy, Reporter()).resolve(entry_name)
+    except HpcstackError:
+        # A proven source may still help.
+        return []
+    pairs = ((node, matching_locked_node(node, updated.graph)) for node in failed)
+    return [node for node, current in pairs if current and _steps(current) != _steps(node)]
 
 
 def _steps(node: Node) -> tuple[object, ...]:

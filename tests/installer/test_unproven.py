@@ -72,6 +72,16 @@ def test_a_lockfile_that_fails_is_offered_the_recipe_that_was_fixed_since(toys, 
     assert toys.installed() == ["app@1.0", "lib@1.0"]
 
 
+def test_a_variant_that_an_update_would_change_is_not_called_another_recipe(toys):
+    build = {"system": "script", "run": "exit 1", "prepare": [{"when": "+x", "then": "true"}]}
+    toys.recipe("lib", variants={"x": {"default": False}}, build=build)
+    (toys.folder / "e.toml").write_text('specs = ["lib"]\n')
+    toys.run("env", "lock", "e.toml")
+    toys.recipe("lib", variants={"x": {"default": True}}, build=build)
+    error = toys.fails("env", "install", "e.toml")
+    assert "lib@1.0 failed" in error and "earlier recipe" not in error
+
+
 def test_a_failed_proven_source_offers_nothing(toys):
     versions = {"2.0": source(toys, "b", "bad", proven=True), "1.0": source(toys, "a", proven=True)}
     toys.recipe("lib", versions, run=RUN)
