@@ -20,7 +20,7 @@ from scripts.benchmarks.timing import HPCSTACK, timed
 # What differs between any two builds: when, where, and with which command lines.
 _INCIDENTAL = re.compile(
     r"(?i)date|timestamp|user|host|cli\b|configure_(flags|params)|config_flags|compiler|_CC\b|_CXX\b"
-    r"|^option:build:(ldflags|libs):"
+    r"|^option:build:ldflags:"
 )
 
 

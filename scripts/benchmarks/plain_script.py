@@ -63,7 +63,7 @@ def _lines(graph: Graph, store: Store, node: Node, tarballs: Tarballs, jobs: int
         targets=(),
         install_targets=("install",),
     )
-    stage = Stage(store.root / "stage" / node.name)
+    stage = Stage(store.root / "stage" / node.slug)
     context = BuildContext(store, graph, replace(node, build=build), stage)
     stage.create()
     of_recipes = re.compile(r"(.*_)?PREFIX|.*_LIBS|VERSION|JOBS|HPCSTACK_(CC|CXX|FC)")
